@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
+endif()
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  # For the tuner's own checking kernels. Newer cards compile the PTX.
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+endif()
+
+project(tilesmith VERSION 0.1.0 LANGUAGES C CXX CUDA)
+
+option(TILESMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>")
+
+find_package(CUDAToolkit 12 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(benchmark REQUIRED)
+
+add_subdirectory(jit)
+add_subdirectory(cache)
+add_subdirectory(tuner)
+add_subdirectory(examples)
+
+if(TILESMITH_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

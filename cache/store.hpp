@@ -1,0 +1,47 @@
+// The winners' files, one for each architecture: what applications read.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jit/kernel.hpp"
+
+namespace tilesmith::cache {
+
+struct RunnerUp {
+  std::string strategy;
+  jit::Configuration config;
+  double time_us = 0;
+};
+
+struct Entry {
+  jit::Problem problem;
+  jit::Device device;
+  jit::Kernel kernel;
+  double time_us = 0;
+  bool general = false;  ///< It passed the edge shapes, so it may serve other problems.
+  std::vector<RunnerUp> runners_up;
+  /// The source hash of each strategy that has been searched for this problem, by name.
+  std::map<std::string, std::string> searched;
+  std::string driver_version;
+  std::string nvrtc_version;
+  std::string timing_method;
+};
+
+/// `chosen`, else $TILESMITH_CACHE, else $XDG_CACHE_HOME/tilesmith, else ~/.cache/tilesmith.
+std::filesystem::path cache_directory(const std::optional<std::filesystem::path>& chosen);
+
+/// Equal for problems and devices that share an entry.
+std::string entry_key(const jit::Problem& problem, const jit::Device& device);
+
+/// Empty if there is no file. Throws jit::Error for a damaged file or a newer format.
+std::vector<Entry> read_entries(const std::filesystem::path& directory, int arch);
+
+/// Merges under a lock and replaces the file whole. An entry displaces the stored one if that is
+/// slower, or is `timed_against`: the kernel that the caller raced it with, or found unusable.
+void store_entry(const std::filesystem::path& directory, const Entry& entry,
+                 const std::optional<jit::Kernel>& timed_against);
+
+}  // namespace tilesmith::cache

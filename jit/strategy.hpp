@@ -1,0 +1,49 @@
+// A strategy: a kernel template and the YAML file that describes its search space and launch.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jit/device.hpp"
+#include "jit/problem.hpp"
+#include "jit/value.hpp"
+
+namespace tilesmith::jit {
+
+struct Parameter {
+  std::string name;
+  std::vector<Value> values;
+  bool compiled_in = true;  ///< False if no source spells the name: changing it costs no compile.
+};
+
+/// The parsed expressions, launch steps and sources. Private to jit/.
+struct StrategyDefinition;
+
+struct Strategy {
+  std::string name;
+  std::vector<Parameter> parameters;
+  std::string source_hash;  ///< Covers the YAML text, the template and the headers it includes.
+  std::shared_ptr<const StrategyDefinition> definition;
+};
+using StrategyPtr = std::shared_ptr<const Strategy>;
+
+/// Takes a file or a built-in name. Throws InputError with the file and line.
+StrategyPtr load_strategy(const std::string& file_or_name);
+const std::vector<StrategyPtr>& builtin_strategies();
+
+/// Self-contained text from which `restore_strategy` makes a strategy that can be launched but,
+/// having no sources, not compiled. Caches store it, so its form is part of their format.
+std::string save_strategy(const Strategy& strategy);
+StrategyPtr restore_strategy(const std::string& saved);
+
+/// Why `applies` or `supports` rules the problem out; nothing if the strategy takes it.
+std::optional<std::string> why_not_applicable(const Strategy& strategy, const Problem& problem,
+                                              const Device& device);
+
+/// Whether the strategy takes the problem and the configuration passes its `constraints`.
+bool is_valid(const Strategy& strategy, const Configuration& config, const Problem& problem,
+              const Device& device);
+
+}  // namespace tilesmith::jit
