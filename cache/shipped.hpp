@@ -2,8 +2,10 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "cache/store.hpp"
 #include "jit/device.hpp"
 #include "jit/problem.hpp"
 #include "jit/value.hpp"
@@ -20,5 +22,11 @@ struct ShippedWinner {
 };
 
 const std::vector<ShippedWinner>& shipped_winners(int arch);
+
+/// An entry as one line of cache/tuned/sm_XX.jsonl, without the newline.
+std::string shipped_line(const Entry& entry);
+
+/// Reads such lines. Throws InputError with `file_name` and the line.
+std::vector<ShippedWinner> parse_shipped(std::string_view text, const std::string& file_name);
 
 }  // namespace tilesmith::cache

@@ -1,0 +1,56 @@
+// Which kernel serves a problem. Choosing compiles nothing and needs no GPU.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "cache/shipped.hpp"
+#include "cache/store.hpp"
+
+namespace tilesmith::cache {
+
+enum class Match { exact, nearest, untuned };
+
+/// "exact", "nearest" or "default".
+std::string_view name_of(Match match);
+
+struct Choice {
+  Match match = Match::untuned;
+  bool shipped = false;
+  /// Its `image` is null for a shipped winner or a strategy's default: those are yet to be built.
+  jit::Kernel kernel;
+  std::optional<jit::Problem> tuned_for;  ///< Nothing for a default.
+  double time_us = 0;                     ///< Measured on `tuned_for`.
+};
+
+/// How unlike two problems are: 0 for equal ones, and about 1 for each doubling of one size. Other
+/// types, layouts, alignments and epilogues add to it.
+double distance(const jit::Problem& from, const jit::Problem& to);
+
+/// Whether the two are the same GPU as far as the cache is concerned.
+bool same_traits(const jit::Device& first, const jit::Device& second);
+
+/// Whether this entry may be used for the problem: its binary can compute it, and it is either
+/// `general` or was tuned on this very problem.
+bool may_serve(const Entry& entry, const jit::Problem& problem, const jit::Device& device);
+
+/// Where kernels come from, in order of preference. The generic kernel stands behind them all.
+struct Sources {
+  const std::vector<Entry>& entries;
+  const std::vector<ShippedWinner>& shipped;
+  /// Called only when no entry serves, so that a tuned application parses no built-in file.
+  std::function<const std::vector<jit::StrategyPtr>&()> strategies = jit::builtin_strategies;
+};
+
+/// The best choice that `accept` takes, or the generic kernel, which it is not asked about. A
+/// caller that cannot build or load a kernel refuses it and is offered the next.
+Choice choose(const Sources& sources, const jit::Problem& problem, const jit::Device& device,
+              const std::function<bool(const Choice&)>& accept = {});
+
+/// Among these entries, the shipped winners and the built-in strategies.
+Choice choose(const std::vector<Entry>& entries, const jit::Problem& problem,
+              const jit::Device& device);
+
+}  // namespace tilesmith::cache

@@ -1,0 +1,207 @@
+/* tilesmith's C API: D = activation(alpha * op(A) op(B) + beta * C + bias) with the tuned kernel.
+ *
+ * Every function may be called from any thread, and none prints or exits. Work runs in the calling
+ * thread's CUDA context; with none current, device 0's primary context is made current.
+ *
+ * Structs grow only at their end, and a new field's default is 0. Start from the `*_init`
+ * functions: they record the size that the caller was compiled with.
+ */
+#ifndef TILESMITH_TILESMITH_H_
+#define TILESMITH_TILESMITH_H_
+
+/* NOLINTBEGIN(modernize-*): this is C. */
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define TILESMITH_API __attribute__((visibility("default")))
+
+/* As a batch stride: each matrix follows the one before it. */
+#define TILESMITH_PACKED (-1)
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The same type as cudaStream_t and CUstream. Null is the legacy default stream. */
+typedef struct CUstream_st* tilesmith_stream;
+typedef struct tilesmith_handle tilesmith_handle;
+typedef struct tilesmith_plan tilesmith_plan;
+
+typedef enum tilesmith_status {
+  TILESMITH_OK = 0,
+  TILESMITH_FAILED = 1,
+  TILESMITH_BAD_ARGUMENT = 2,
+  TILESMITH_NO_GPU = 3,
+  TILESMITH_CUDA_ERROR = 4
+} tilesmith_status;
+
+typedef enum tilesmith_dtype {
+  TILESMITH_DTYPE_DEFAULT = 0, /* As `out_dtype` only. */
+  TILESMITH_F16 = 1,
+  TILESMITH_BF16 = 2,
+  TILESMITH_F32 = 3,
+  TILESMITH_TF32 = 4,
+  TILESMITH_F64 = 5,
+  TILESMITH_E4M3 = 6,
+  TILESMITH_E5M2 = 7,
+  TILESMITH_I8 = 8,
+  TILESMITH_I32 = 9
+} tilesmith_dtype;
+
+/* A's letter, then B's. With T that operand is stored transposed. */
+typedef enum tilesmith_layout {
+  TILESMITH_NN = 0,
+  TILESMITH_NT = 1,
+  TILESMITH_TN = 2,
+  TILESMITH_TT = 3
+} tilesmith_layout;
+
+typedef enum tilesmith_order {
+  TILESMITH_ROW_MAJOR = 0,
+  TILESMITH_COLUMN_MAJOR = 1
+} tilesmith_order;
+
+typedef enum tilesmith_activation {
+  TILESMITH_ACTIVATION_NONE = 0,
+  TILESMITH_RELU = 1,
+  TILESMITH_GELU = 2,
+  TILESMITH_GELU_TANH = 3,
+  TILESMITH_SILU = 4
+} tilesmith_activation;
+
+typedef enum tilesmith_match {
+  TILESMITH_MATCH_EXACT = 0,   /* Tuned for this problem on a GPU with these traits. */
+  TILESMITH_MATCH_NEAREST = 1, /* The closest tuned kernel that is valid here. */
+  TILESMITH_MATCH_DEFAULT = 2  /* Nothing tuned fits. */
+} tilesmith_match;
+
+/* op(A) is m x k, op(B) is k x n, C and D are m x n. */
+typedef struct tilesmith_problem {
+  size_t struct_size;
+  int64_t m, n, k;
+  int32_t dtype;              /* A tilesmith_dtype: of A and B. */
+  int32_t out_dtype;          /* A tilesmith_dtype: of C, D and the bias. */
+  int32_t layout;             /* A tilesmith_layout. */
+  int32_t order;              /* A tilesmith_order. */
+  int64_t lda, ldb, ldc, ldd; /* In elements; 0 is packed. */
+  int64_t batch;
+  int64_t stride_a, stride_b, stride_c, stride_d; /* In elements; 0 shares one matrix. */
+  double alpha, beta;                             /* With beta = 0, C is not read. */
+  int32_t device_scalars; /* Not 0: the operands' `alpha` and `beta` replace the two above. */
+  int32_t bias;           /* Not 0: n values are added if row-major, m if column-major. */
+  int32_t activation;     /* A tilesmith_activation. */
+  /* For plans and queries: the bytes that each pointer will be aligned to. 0 means 16 or more. */
+  int32_t align_a, align_b, align_c, align_d;
+  int32_t reserved; /* 0. */
+} tilesmith_problem;
+
+/* Device pointers. C may be D; nothing else may overlap D. */
+typedef struct tilesmith_operands {
+  size_t struct_size;
+  const void* a;
+  const void* b;
+  const void* c;
+  void* d;
+  const void* bias;
+  const void* alpha; /* With `device_scalars`: f64 for f64, i32 for integers, otherwise f32. */
+  const void* beta;
+  void* workspace; /* Aligned to 256 bytes. Null: tilesmith allocates it in stream order. */
+  size_t workspace_bytes;
+} tilesmith_operands;
+
+/* Which kernel serves a problem. The strings are never null. */
+typedef struct tilesmith_info {
+  size_t struct_size;
+  int32_t match;   /* A tilesmith_match. */
+  int32_t shipped; /* Not 0: the winner came with tilesmith, not from the cache directory. */
+  const char* strategy;
+  const char* config;  /* "STAGES=4 TILE_M=128". */
+  const char* warning; /* Why a better kernel was passed over, such as a damaged cache; or "". */
+  size_t workspace_bytes;
+} tilesmith_info;
+
+/* Packed, row-major, nn, one matrix, alpha = 1, beta = 0. */
+static inline tilesmith_problem tilesmith_problem_init(int64_t m, int64_t n, int64_t k,
+                                                       tilesmith_dtype dtype) {
+  tilesmith_problem problem;
+  memset(&problem, 0, sizeof problem);
+  problem.struct_size = sizeof problem;
+  problem.m = m;
+  problem.n = n;
+  problem.k = k;
+  problem.dtype = dtype;
+  problem.batch = 1;
+  problem.stride_a = problem.stride_b = problem.stride_c = problem.stride_d = TILESMITH_PACKED;
+  problem.alpha = 1;
+  return problem;
+}
+
+static inline tilesmith_operands tilesmith_operands_init(const void* a, const void* b, void* d) {
+  tilesmith_operands operands;
+  memset(&operands, 0, sizeof operands);
+  operands.struct_size = sizeof operands;
+  operands.a = a;
+  operands.b = b;
+  operands.d = d;
+  return operands;
+}
+
+static inline tilesmith_info tilesmith_info_init(void) {
+  tilesmith_info info;
+  memset(&info, 0, sizeof info);
+  info.struct_size = sizeof info;
+  return info;
+}
+
+/* "0.1.0". */
+TILESMITH_API const char* tilesmith_version(void);
+/* Why this thread's last failing call failed. Valid until its next failing call. */
+TILESMITH_API const char* tilesmith_last_error(void);
+/* "exact", "nearest" or "default". */
+TILESMITH_API const char* tilesmith_match_name(int32_t match);
+
+/* Needs no GPU. A null directory is $TILESMITH_CACHE, else the user's cache folder. The handle
+ * reads the cache at its first use on each architecture; open another to see later tuning. */
+TILESMITH_API tilesmith_status tilesmith_open(const char* cache_directory,
+                                              tilesmith_handle** handle);
+/* Unloads kernels: close only when their launches, and graphs that captured them, are done. */
+TILESMITH_API void tilesmith_close(tilesmith_handle* handle);
+
+/* Enqueues one multiplication, taking the alignments from the pointers. The first call on a
+ * problem makes a plan and the handle keeps it. */
+TILESMITH_API tilesmith_status tilesmith_gemm(tilesmith_handle* handle,
+                                              const tilesmith_problem* problem,
+                                              const tilesmith_operands* operands,
+                                              tilesmith_stream stream);
+
+/* Describes the plan that a problem gets in the current context, making it if need be. The
+ * strings are valid until this thread's next query. */
+TILESMITH_API tilesmith_status tilesmith_query(tilesmith_handle* handle,
+                                               const tilesmith_problem* problem,
+                                               tilesmith_info* info);
+
+/* May compile and load code. The plan belongs to the current context and may outlive the handle. */
+TILESMITH_API tilesmith_status tilesmith_plan_create(tilesmith_handle* handle,
+                                                     const tilesmith_problem* problem,
+                                                     tilesmith_plan** plan);
+TILESMITH_API void tilesmith_plan_destroy(tilesmith_plan* plan);
+
+/* The strings are valid as long as the plan. */
+TILESMITH_API tilesmith_status tilesmith_plan_info(const tilesmith_plan* plan,
+                                                   tilesmith_info* info);
+TILESMITH_API size_t tilesmith_plan_workspace_bytes(const tilesmith_plan* plan);
+
+/* Never synchronises. Refuses pointers that are less aligned than the problem declared. */
+TILESMITH_API tilesmith_status tilesmith_plan_launch(const tilesmith_plan* plan,
+                                                     const tilesmith_operands* operands,
+                                                     tilesmith_stream stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*) */
+
+#endif /* TILESMITH_TILESMITH_H_ */

@@ -1,0 +1,30 @@
+// Lists of problems: CSV files, YAML files and the built-in ones.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "jit/problem.hpp"
+
+namespace tilesmith::tuner {
+
+struct WorkloadRow {
+  std::string group;  ///< Empty if the file gives none.
+  jit::Problem problem;
+};
+
+/// A problem's fields as text, by name. Names ignore letter case, and `-` is `_`. An empty value
+/// is an absent one.
+using Fields = std::map<std::string, std::string>;
+
+/// The completed row-major problem. Takes `shape` or `m`, `n`, `k`; `dtype` (f32 if absent),
+/// `out_dtype`, `layout`, `order`, `alpha`, `beta`, `lda` to `ldd`, `batch`, `bias`, `activation`.
+/// A batch is packed. Throws InputError that names the field.
+jit::Problem problem_from_fields(const Fields& fields);
+
+/// Takes a CSV or YAML file, or a built-in name: `common` or `suite`. Never empty. Throws
+/// InputError with the file and line.
+std::vector<WorkloadRow> read_workload(const std::string& file_or_name);
+
+}  // namespace tilesmith::tuner
