@@ -72,7 +72,7 @@ DType dtype_of(const Problem& problem, Operand operand);
 int alignment(const Problem& problem, Operand operand);
 
 /// Fills in packed leading dimensions (at least 1) and checks everything; throws InputError.
-/// Every other function takes completed problems.
+/// A batch with all four strides 0 is packed too. Every other function takes completed problems.
 Problem completed(Problem problem);
 
 /// The row-major problem that computes a column-major one, once the caller swaps A and B.

@@ -33,6 +33,10 @@ using StrategyPtr = std::shared_ptr<const Strategy>;
 StrategyPtr load_strategy(const std::string& file_or_name);
 const std::vector<StrategyPtr>& builtin_strategies();
 
+/// A strategy for a binary that was built elsewhere: it can be launched but not compiled, and needs
+/// no `source`. `origin` stands for the file in messages.
+StrategyPtr strategy_from_text(const std::string& yaml, const std::string& origin);
+
 /// Self-contained text from which `restore_strategy` makes a strategy that can be launched but,
 /// having no sources, not compiled. Caches store it, so its form is part of their format.
 std::string save_strategy(const Strategy& strategy);

@@ -1,0 +1,85 @@
+#include "jit/device.hpp"
+
+#include <fmt/core.h>
+#include <strings.h>
+
+#include <array>
+#include <charconv>
+
+#include "jit/driver.hpp"
+#include "jit/error.hpp"
+
+namespace tilesmith::jit {
+
+std::string arch_name(int arch) { return fmt::format("sm_{}", arch); }
+
+int parse_arch(std::string_view text) {
+  std::string_view digits = text;
+  if (digits.size() > 2 && strncasecmp(digits.data(), "sm", 2) == 0) digits.remove_prefix(2);
+  if (digits.starts_with('_')) digits.remove_prefix(1);
+  if (digits.ends_with('a') || digits.ends_with('A')) digits.remove_suffix(1);
+  int arch = 0;
+  const char* end = digits.data() + digits.size();
+  if (std::from_chars(digits.data(), end, arch).ptr != end || arch < 10 || arch > 999) {
+    throw InputError(fmt::format("'{}' is not an architecture; write one like sm_90", text));
+  }
+  return arch;
+}
+
+Device typical_device(int arch) {
+  constexpr std::int64_t kKiB = 1024;
+  constexpr std::int64_t kMiB = kKiB * kKiB;
+  static const std::array<Device, 7> cards{{
+      {"Tesla T4", 75, 40, 4 * kMiB, 320, 64 * kKiB, 64 * kKiB, 1024, 1024},
+      {"NVIDIA A100 SXM 80GB", 80, 108, 40 * kMiB, 2039, 163 * kKiB, 164 * kKiB, 1024, 2048},
+      {"NVIDIA GeForce RTX 3090", 86, 82, 6 * kMiB, 936, 99 * kKiB, 100 * kKiB, 1024, 1536},
+      {"NVIDIA GeForce RTX 4090", 89, 128, 72 * kMiB, 1008, 99 * kKiB, 100 * kKiB, 1024, 1536},
+      {"NVIDIA H100 SXM", 90, 132, 50 * kMiB, 3352, 227 * kKiB, 228 * kKiB, 1024, 2048},
+      {"NVIDIA B200", 100, 148, 126 * kMiB, 7672, 227 * kKiB, 228 * kKiB, 1024, 2048},
+      {"NVIDIA GeForce RTX 5090", 120, 170, 96 * kMiB, 1792, 99 * kKiB, 100 * kKiB, 1024, 1536},
+  }};
+  std::string known;
+  for (const Device& card : cards) {
+    if (card.arch == arch) return card;
+    known += (known.empty() ? "" : ", ") + arch_name(card.arch);
+  }
+  throw InputError(
+      fmt::format("no typical card is known for {}; choose one of {}", arch_name(arch), known));
+}
+
+Device detect_device(int ordinal) {
+  const Driver& api = driver();
+  int count = 0;
+  check(api.cuDeviceGetCount(&count), "counting GPUs");
+  if (ordinal < 0 || ordinal >= count) {
+    throw NoGpuError(fmt::format("there is no GPU {}: the driver sees {}", ordinal, count));
+  }
+  CUdevice handle = 0;
+  check(api.cuDeviceGet(&handle, ordinal), "opening the GPU");
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    check(api.cuDeviceGetAttribute(&value, which, handle), "reading the GPU's properties");
+    return value;
+  };
+  std::array<char, 256> name{};
+  check(api.cuDeviceGetName(name.data(), name.size(), handle), "reading the GPU's name");
+
+  // Memory makes two transfers a clock.
+  const std::int64_t clock_khz = attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+  const std::int64_t bus_bits = attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+  return {
+      .name = name.data(),
+      .arch = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+      .sm_count = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+      .memory_bandwidth_gbs = 2 * clock_khz * bus_bits / 8 / 1'000'000,
+      .shared_memory_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .shared_memory_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+      .max_threads_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .max_threads_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+      .registers_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR),
+  };
+}
+
+}  // namespace tilesmith::jit
