@@ -1,0 +1,45 @@
+add_library(tilesmith_cache STATIC
+  arguments.cpp
+  choice.cpp
+  compiled.cpp
+  context.cpp
+  generic.cpp
+  planner.cpp
+  replacement.cpp
+  shipped.cpp
+  sqlite.cpp
+  store.cpp)
+target_include_directories(tilesmith_cache PUBLIC include)
+target_link_libraries(tilesmith_cache PUBLIC tilesmith_jit PRIVATE SQLite::SQLite3 Threads::Threads)
+
+set(generic_ptx ${CMAKE_CURRENT_BINARY_DIR}/generic.ptx)
+add_custom_command(
+  OUTPUT ${generic_ptx}
+  COMMAND ${CMAKE_CUDA_COMPILER} -ccbin ${CMAKE_CXX_COMPILER} -std=c++17 -ptx -arch=compute_75
+          ${CMAKE_CURRENT_SOURCE_DIR}/generic.cu -o ${generic_ptx}
+  DEPENDS generic.cu
+  VERBATIM)
+target_sources(tilesmith_cache PRIVATE ${generic_ptx})
+tilesmith_embed(tilesmith_cache FUNCTION tilesmith::cache::generic_ptx
+                BASE ${CMAKE_CURRENT_BINARY_DIR} FILES ${generic_ptx})
+tilesmith_embed(tilesmith_cache FUNCTION tilesmith::cache::generic_yaml
+                BASE ${CMAKE_CURRENT_SOURCE_DIR} FILES generic.yaml)
+
+file(GLOB tuned_files CONFIGURE_DEPENDS tuned/*.jsonl)
+tilesmith_embed(tilesmith_cache FUNCTION tilesmith::cache::tuned_files
+                BASE ${CMAKE_CURRENT_SOURCE_DIR}/tuned FILES ${tuned_files})
+
+# The API's functions, apart from the shared library so that a program can have them built in.
+add_library(tilesmith_api OBJECT api.cpp)
+target_compile_definitions(tilesmith_api PRIVATE TILESMITH_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tilesmith_api PUBLIC tilesmith_cache)
+
+# Hidden visibility alone would still export the standard library's templates.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_library(tilesmith SHARED)
+add_library(tilesmith::tilesmith ALIAS tilesmith)
+target_include_directories(tilesmith PUBLIC include)
+target_link_libraries(tilesmith PRIVATE tilesmith_api)
+target_link_options(tilesmith PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+set_target_properties(tilesmith PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})

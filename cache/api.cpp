@@ -1,0 +1,165 @@
+// The exported functions: each checks its pointers, calls the planner and turns errors into
+// statuses.
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <string>
+
+#include "cache/arguments.hpp"
+#include "cache/planner.hpp"
+#include "jit/error.hpp"
+#include "tilesmith/tilesmith.h"
+
+namespace cache = tilesmith::cache;
+namespace jit = tilesmith::jit;
+
+struct tilesmith_handle {
+  cache::Planner planner;
+};
+
+struct tilesmith_plan {
+  tilesmith_problem problem;
+  std::shared_ptr<const cache::ReadyPlan> ready;
+};
+
+namespace {
+
+constexpr std::size_t kFirstInfoBytes = 48;
+static_assert(sizeof(tilesmith_info) >= kFirstInfoBytes);
+static_assert(TILESMITH_MATCH_DEFAULT == static_cast<int>(cache::Match::untuned));
+
+thread_local std::string last_error;
+
+tilesmith_status failed(tilesmith_status status, const std::exception& error) noexcept {
+  try {
+    last_error = error.what();
+  } catch (const std::bad_alloc&) {
+    last_error.clear();
+  }
+  return status;
+}
+
+template <typename Work>
+tilesmith_status guarded(const Work& work) noexcept {
+  try {
+    work();
+    return TILESMITH_OK;
+  } catch (const jit::InputError& error) {
+    return failed(TILESMITH_BAD_ARGUMENT, error);
+  } catch (const jit::NoGpuError& error) {
+    return failed(TILESMITH_NO_GPU, error);
+  } catch (const jit::CudaError& error) {
+    return failed(TILESMITH_CUDA_ERROR, error);
+  } catch (const std::exception& error) {
+    return failed(TILESMITH_FAILED, error);
+  }
+}
+
+template <typename T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) throw jit::InputError(std::string(name) + " is null");
+  return *pointer;
+}
+
+void check_info(const tilesmith_info* info) {
+  if (required(info, "info").struct_size < kFirstInfoBytes) {
+    throw jit::InputError("info.struct_size is too small; start from tilesmith_info_init()");
+  }
+}
+
+/// Writes only the fields that the caller's header has.
+void write_info(const cache::ReadyPlan& ready, tilesmith_info* info) {
+  const tilesmith_info full{info->struct_size,           static_cast<std::int32_t>(ready.match),
+                            ready.shipped ? 1 : 0,       ready.strategy.c_str(),
+                            ready.config.c_str(),        ready.warning.c_str(),
+                            ready.plan.workspace_bytes()};
+  std::memcpy(info, &full, std::min(full.struct_size, sizeof full));
+}
+
+}  // namespace
+
+const char* tilesmith_version() { return TILESMITH_VERSION; }
+
+const char* tilesmith_last_error() { return last_error.c_str(); }
+
+const char* tilesmith_match_name(std::int32_t match) {
+  return cache::name_of(static_cast<cache::Match>(match)).data();
+}
+
+tilesmith_status tilesmith_open(const char* cache_directory, tilesmith_handle** handle) {
+  return guarded([&] {
+    required(handle, "handle") = nullptr;
+    std::optional<std::filesystem::path> chosen;
+    if (cache_directory != nullptr) chosen = cache_directory;
+    // Absolute, because the cache is read later and the process may change folders.
+    *handle = new tilesmith_handle{
+        cache::Planner(std::filesystem::absolute(cache::cache_directory(chosen)))};
+  });
+}
+
+void tilesmith_close(tilesmith_handle* handle) { delete handle; }
+
+tilesmith_status tilesmith_gemm(tilesmith_handle* handle, const tilesmith_problem* problem,
+                                const tilesmith_operands* operands, tilesmith_stream stream) {
+  return guarded([&] {
+    cache::Planner& planner = required(handle, "handle").planner;
+    tilesmith_problem asked = cache::read_struct(problem);
+    const tilesmith_operands given = cache::read_struct(operands);
+    cache::take_alignments(asked, given);
+    const jit::Operands pointers = cache::row_major_operands(asked, given);
+    planner.plan_for(cache::row_major_problem(asked))
+        ->launch(pointers, given.workspace_bytes, stream);
+  });
+}
+
+tilesmith_status tilesmith_query(tilesmith_handle* handle, const tilesmith_problem* problem,
+                                 tilesmith_info* info) {
+  return guarded([&] {
+    cache::Planner& planner = required(handle, "handle").planner;
+    check_info(info);
+    const auto ready = planner.plan_for(cache::row_major_problem(cache::read_struct(problem)));
+    write_info(*ready, info);
+
+    // Copies, because the handle may forget the plan.
+    thread_local std::string strategy, config, warning;
+    info->strategy = (strategy = ready->strategy).c_str();
+    info->config = (config = ready->config).c_str();
+    info->warning = (warning = ready->warning).c_str();
+  });
+}
+
+tilesmith_status tilesmith_plan_create(tilesmith_handle* handle, const tilesmith_problem* problem,
+                                       tilesmith_plan** plan) {
+  return guarded([&] {
+    required(plan, "plan") = nullptr;
+    cache::Planner& planner = required(handle, "handle").planner;
+    const tilesmith_problem asked = cache::read_struct(problem);
+    *plan = new tilesmith_plan{asked, planner.plan_for(cache::row_major_problem(asked))};
+  });
+}
+
+void tilesmith_plan_destroy(tilesmith_plan* plan) { delete plan; }
+
+tilesmith_status tilesmith_plan_info(const tilesmith_plan* plan, tilesmith_info* info) {
+  return guarded([&] {
+    check_info(info);
+    write_info(*required(plan, "plan").ready, info);
+  });
+}
+
+std::size_t tilesmith_plan_workspace_bytes(const tilesmith_plan* plan) {
+  return plan == nullptr ? 0 : plan->ready->plan.workspace_bytes();
+}
+
+tilesmith_status tilesmith_plan_launch(const tilesmith_plan* plan,
+                                       const tilesmith_operands* operands,
+                                       tilesmith_stream stream) {
+  return guarded([&] {
+    const auto& [problem, ready] = required(plan, "plan");
+    const tilesmith_operands given = cache::read_struct(operands);
+    if (cache::current_context() != ready->context) {
+      throw jit::InputError("the plan was made in another CUDA context; make that one current");
+    }
+    ready->launch(cache::row_major_operands(problem, given), given.workspace_bytes, stream);
+  });
+}

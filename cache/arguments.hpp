@@ -1,0 +1,23 @@
+// From the C API's structs to the row-major values that the rest of tilesmith takes.
+#pragma once
+
+#include <cstddef>
+
+#include "jit/plan.hpp"
+#include "tilesmith/tilesmith.h"
+
+namespace tilesmith::cache {
+
+/// The caller's struct in this library's size: fields that the caller's header lacks are 0. Throws
+/// InputError for null, a size that no header had, or a set field that this library does not know.
+tilesmith_problem read_struct(const tilesmith_problem* given);
+tilesmith_operands read_struct(const tilesmith_operands* given);
+
+/// Sets the problem's alignments to those of the pointers.
+void take_alignments(tilesmith_problem& problem, const tilesmith_operands& operands);
+
+/// Completed. Throws InputError.
+jit::Problem row_major_problem(const tilesmith_problem& given);
+jit::Operands row_major_operands(const tilesmith_problem& problem, const tilesmith_operands& given);
+
+}  // namespace tilesmith::cache

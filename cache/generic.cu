@@ -1,0 +1,153 @@
+// The kernel behind all others: one thread for each element of D, with every choice made at run
+// time. nvcc builds it into PTX, so it needs no NVRTC and runs on any later card.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_fp8.h>
+
+namespace tilesmith::generic {
+
+using Index = long long;
+
+// generic.yaml passes these numbers and fills these structs.
+enum Type : int { kF16, kBf16, kF32, kF64, kE4m3, kE5m2, kI8, kI32 };
+enum Activation : int { kNone, kRelu, kGelu, kGeluTanh, kSilu };
+
+struct Matrix {
+  void* data;
+  Index ld;
+  Index stride;
+  Type type;
+  int transposed;
+};
+
+struct Sizes {
+  Index m, n, k, batch;
+};
+
+template <typename Sum>
+struct Epilogue {
+  const void* bias;
+  const Sum* alpha_ptr;
+  const Sum* beta_ptr;
+  Sum alpha, beta;
+  Activation activation;
+};
+
+__device__ inline Index offset(const Matrix& matrix, Index item, Index row, Index col) {
+  return item * matrix.stride + (matrix.transposed ? col * matrix.ld + row : row * matrix.ld + col);
+}
+
+template <typename Sum>
+__device__ Sum load(const void* data, Type type, Index at) {
+  switch (type) {
+    case kF16:
+      return Sum(__half2float(static_cast<const __half*>(data)[at]));
+    case kBf16:
+      return Sum(__bfloat162float(static_cast<const __nv_bfloat16*>(data)[at]));
+    case kF32:
+      return Sum(static_cast<const float*>(data)[at]);
+    case kF64:
+      return Sum(static_cast<const double*>(data)[at]);
+    case kE4m3:
+      return Sum(float(static_cast<const __nv_fp8_e4m3*>(data)[at]));
+    case kE5m2:
+      return Sum(float(static_cast<const __nv_fp8_e5m2*>(data)[at]));
+    case kI8:
+      return Sum(static_cast<const signed char*>(data)[at]);
+    default:
+      return Sum(static_cast<const int*>(data)[at]);
+  }
+}
+
+template <typename Sum>
+__device__ void store(void* data, Type type, Index at, Sum value) {
+  switch (type) {
+    case kF16:
+      static_cast<__half*>(data)[at] = __float2half_rn(float(value));
+      break;
+    case kBf16:
+      static_cast<__nv_bfloat16*>(data)[at] = __float2bfloat16_rn(float(value));
+      break;
+    case kF32:
+      static_cast<float*>(data)[at] = float(value);
+      break;
+    case kF64:
+      static_cast<double*>(data)[at] = double(value);
+      break;
+    case kE4m3:
+      static_cast<__nv_fp8_e4m3*>(data)[at] = __nv_fp8_e4m3(float(value));
+      break;
+    case kE5m2:
+      static_cast<__nv_fp8_e5m2*>(data)[at] = __nv_fp8_e5m2(float(value));
+      break;
+    case kI8:
+      static_cast<signed char*>(data)[at] = max(-128, min(int(value), 127));
+      break;
+    default:
+      static_cast<int*>(data)[at] = int(value);
+  }
+}
+
+template <typename Sum>
+__device__ Sum activate(Activation activation, Sum x) {
+  switch (activation) {
+    case kRelu:
+      return x < 0 ? 0 : x;
+    case kGelu:
+      return x / 2 * erfc(-x * Sum(0.7071067811865476));
+    case kGeluTanh:
+      return x / 2 * (1 + tanh(Sum(0.7978845608028654) * (x + Sum(0.044715) * x * x * x)));
+    case kSilu:
+      return x / (1 + exp(-x));
+    default:
+      return x;
+  }
+}
+
+// Integers are summed unsigned, so that overflow wraps.
+__device__ inline unsigned activate(Activation activation, unsigned x) {
+  return activation == kRelu && int(x) < 0 ? 0 : x;
+}
+
+template <typename Sum>
+__device__ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, const Matrix& d,
+                         const Sizes& sizes, const Epilogue<Sum>& epilogue) {
+  const Sum alpha = epilogue.alpha_ptr ? *epilogue.alpha_ptr : epilogue.alpha;
+  const Sum beta = epilogue.beta_ptr ? *epilogue.beta_ptr : epilogue.beta;
+  const Index outputs = sizes.batch * sizes.m * sizes.n;
+  const Index threads = Index(gridDim.x) * blockDim.x;
+
+  for (Index at = Index(blockIdx.x) * blockDim.x + threadIdx.x; at < outputs; at += threads) {
+    const Index col = at % sizes.n;
+    const Index row = at / sizes.n % sizes.m;
+    const Index item = at / sizes.n / sizes.m;
+
+    Sum sum = 0;
+    for (Index i = 0; i < sizes.k; ++i) {
+      sum += load<Sum>(a.data, a.type, offset(a, item, row, i)) *
+             load<Sum>(b.data, b.type, offset(b, item, i, col));
+    }
+
+    sum *= alpha;
+    if (beta != 0) sum += beta * load<Sum>(c.data, c.type, offset(c, item, row, col));
+    if (epilogue.bias) sum += load<Sum>(epilogue.bias, d.type, col);
+    store(d.data, d.type, offset(d, item, row, col), activate(epilogue.activation, sum));
+  }
+}
+
+extern "C" __global__ void generic_f32(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
+                                       Epilogue<float> epilogue) {
+  multiply(a, b, c, d, sizes, epilogue);
+}
+
+extern "C" __global__ void generic_f64(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
+                                       Epilogue<double> epilogue) {
+  multiply(a, b, c, d, sizes, epilogue);
+}
+
+extern "C" __global__ void generic_i32(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
+                                       Epilogue<unsigned> epilogue) {
+  multiply(a, b, c, d, sizes, epilogue);
+}
+
+}  // namespace tilesmith::generic
