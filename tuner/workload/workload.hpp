@@ -21,7 +21,7 @@ using Fields = std::map<std::string, std::string>;
 /// The completed row-major problem. Takes `shape` or `m`, `n`, `k`; `dtype` (f32 if absent),
 /// `out_dtype`, `layout`, `order`, `alpha`, `beta`, `lda` to `ldd`, `batch`, `bias`, `activation`.
 /// A batch is packed. Throws InputError that names the field.
-jit::Problem problem_from_fields(const Fields& fields);
+jit::Problem problem_from_fields(const Fields& given);
 
 /// Takes a CSV or YAML file, or a built-in name: `common` or `suite`. Never empty. Throws
 /// InputError with the file and line.

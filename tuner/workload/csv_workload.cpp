@@ -1,0 +1,183 @@
+#include "tuner/workload/csv_workload.hpp"
+
+#include <csv.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "jit/error.hpp"
+#include "jit/suggest.hpp"
+#include "tuner/workload/fields.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+using jit::InputError;
+using Cells = std::vector<std::string>;
+
+/// Title rows above the header may take this many lines.
+constexpr int kLastHeaderLine = 100;
+constexpr std::size_t kMostColumns = 16384;
+
+/// Yields the rows that are neither empty nor comments, one at a time.
+class Rows {
+ public:
+  Rows(std::string_view text, char separator) : rest_(text) {
+    csv_init(&parser_, 0);
+    csv_set_delim(&parser_, separator);
+  }
+  Rows(const Rows&) = delete;
+  Rows& operator=(const Rows&) = delete;
+  ~Rows() { csv_free(&parser_); }
+
+  /// Where the last row began.
+  [[nodiscard]] int line() const { return row_line_; }
+
+  /// After the last row: whether the text ended inside quotes.
+  [[nodiscard]] bool unclosed_quote() const { return !row_ended_; }
+
+  std::optional<Cells> next() {
+    while (!rest_.empty()) {
+      const std::string_view text = take_line();
+      if (row_ended_) {
+        if (text.empty() || text.starts_with('#')) continue;
+        row_line_ = line_;
+        row_ended_ = false;
+        cells_.clear();
+      }
+      // libcsv counts no lines, so it is given one at a time.
+      csv_parse(&parser_, text.data(), text.size(), on_cell, on_row, this);
+      csv_parse(&parser_, "\n", 1, on_cell, on_row, this);
+      if (cells_.empty() && parser_.quoted == 0) row_ended_ = true;  // Only spaces.
+      while (row_ended_ && !cells_.empty() && cells_.back().empty()) cells_.pop_back();
+      if (row_ended_ && !cells_.empty()) return cells_;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::string_view take_line() {
+    ++line_;
+    const std::string_view text = rest_.substr(0, rest_.find_first_of("\r\n"));
+    rest_.remove_prefix(text.size());
+    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
+    return text;
+  }
+
+  static void on_cell(void* bytes, std::size_t size, void* self) {
+    Cells& cells = static_cast<Rows*>(self)->cells_;
+    if (cells.size() < kMostColumns) cells.emplace_back(static_cast<const char*>(bytes), size);
+  }
+  static void on_row(int /*terminator*/, void* self) {
+    static_cast<Rows*>(self)->row_ended_ = true;
+  }
+
+  csv_parser parser_{};
+  std::string_view rest_;
+  Cells cells_;
+  bool row_ended_ = true;
+  int line_ = 0;
+  int row_line_ = 0;
+};
+
+bool has(const Cells& names, const std::string& name) {
+  return std::ranges::count(names, name) > 0;
+}
+
+Cells canonical_names(Cells cells) {
+  for (std::string& cell : cells) cell = canonical_name(cell);
+  return cells;
+}
+
+/// Leaves `rows` just after the header.
+std::optional<Cells> find_header(Rows& rows) {
+  for (auto cells = rows.next(); cells && rows.line() <= kLastHeaderLine; cells = rows.next()) {
+    Cells names = canonical_names(*cells);
+    if (has(names, "shape") || (has(names, "m") && has(names, "n") && has(names, "k")))
+      return names;
+  }
+  return std::nullopt;
+}
+
+/// A column of notes is ignored, but one that was meant to describe the problem must not be.
+void check_header(const Cells& header) {
+  for (const std::string& name : header) {
+    if (has(field_names(), name)) {
+      if (std::ranges::count(header, name) > 1) {
+        throw InputError(fmt::format("there are two columns named {}; keep one", name));
+      }
+      continue;
+    }
+    const auto nearest = name.size() >= 4 ? jit::nearest_name(name, field_names()) : std::nullopt;
+    if (nearest && !has(header, *nearest) && *nearest != "shape" && *nearest != "group") {
+      throw InputError(
+          fmt::format("unknown column '{}'; did you mean '{}'? To have it ignored, name it note_{}",
+                      name, *nearest, name));
+    }
+    if (name.starts_with("trans") && !has(header, "layout")) {
+      throw InputError(fmt::format("unknown column '{}'; use layout: nn, nt, tn or tt", name));
+    }
+    if (!name.empty() && !has(header, "dtype")) {
+      throw InputError(fmt::format(
+          "there is an unknown column '{}' and no dtype column; rename it, or add one", name));
+    }
+  }
+}
+
+WorkloadRow row_of(const Cells& header, const Cells& cells) {
+  if (cells.size() > header.size()) {
+    throw InputError(
+        fmt::format("the row has {} cells and the header {}; quote a cell that holds the separator",
+                    cells.size(), header.size()));
+  }
+  Fields fields;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (has(field_names(), header[i])) fields[header[i]] = cells[i];
+  }
+  const bool lacks_type = has(header, "dtype") && fields["dtype"].empty();
+  WorkloadRow row = row_from_fields(fields);
+  if (lacks_type) throw InputError("dtype is empty; give each row its type");
+  return row;
+}
+
+std::vector<WorkloadRow> read_rows(Rows& rows, const Cells& header) {
+  check_header(header);
+  std::vector<WorkloadRow> workload;
+  while (const auto cells = rows.next()) {
+    if (canonical_names(*cells) == header) continue;  // Two files joined.
+    if (workload.size() == kMostProblems) {
+      throw InputError(fmt::format("more than {} problems; split the file", kMostProblems));
+    }
+    workload.push_back(row_of(header, *cells));
+  }
+  if (rows.unclosed_quote()) throw InputError("a quote is never closed; add or remove one");
+  return workload;
+}
+
+}  // namespace
+
+std::vector<WorkloadRow> parse_csv_workload(std::string_view text, const std::string& file_name) {
+  if (text.find('\0') != std::string_view::npos) {
+    throw InputError(
+        fmt::format("{}:1: this is UTF-16 or a binary file; save it as \"CSV UTF-8\"", file_name));
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+
+  for (const char separator : {',', ';', '\t', '|'}) {
+    Rows rows(text, separator);
+    const auto header = find_header(rows);
+    if (!header) continue;
+    try {
+      return read_rows(rows, *header);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}:{}: {}", file_name, rows.line(), error.what()));
+    }
+  }
+  throw InputError(fmt::format(
+      "{}:1: no header in the first {} lines; add one that names the columns m, n and k (or "
+      "shape), separated by commas, semicolons or tabs",
+      file_name, kLastHeaderLine));
+}
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,190 @@
+#include "tuner/workload/fields.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "jit/error.hpp"
+#include "jit/suggest.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+using jit::InputError;
+
+/// In lower case, without the spaces around it.
+std::string folded(std::string_view text) {
+  const auto first = text.find_first_not_of(" \t");
+  if (first == std::string_view::npos) return {};
+  std::string result(text.substr(first, text.find_last_not_of(" \t") - first + 1));
+  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return result;
+}
+
+template <typename Number>
+bool read_number(std::string_view text, Number& number) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end;
+}
+
+double parse_scalar(std::string_view name, const std::string& text) {
+  // A decimal comma is clear, unless three digits follow it: "1,500" could also be 1500.
+  const auto comma = text.find(',');
+  const bool could_be_thousands = text.size() - comma == 4 && !text.starts_with("0,");
+  std::string with_point = text;
+  if (comma != std::string::npos && !could_be_thousands) with_point[comma] = '.';
+  double number = 0;
+  if (!read_number(with_point, number)) {
+    throw InputError(fmt::format("{} is '{}'; write a number such as 1 or 0.5", name, text));
+  }
+  return number;
+}
+
+bool parse_bias(const std::string& text) {
+  if (text == "true" || text == "yes" || text == "1") return true;
+  if (text == "false" || text == "no" || text == "0") return false;
+  throw InputError(fmt::format("bias is '{}'; write true or false", text));
+}
+
+bool parse_is_column_major(const std::string& text) {
+  const std::string order = canonical_name(text);
+  if (order == "row" || order == "row_major") return false;
+  if (order == "col" || order == "column" || order == "col_major" || order == "column_major") {
+    return true;
+  }
+  throw InputError(fmt::format("order is '{}'; write row or col", text));
+}
+
+/// Replaces `shape` by `m`, `n` and `k`.
+void split_shape(Fields& fields) {
+  const auto shape = fields.extract("shape");
+  if (!shape) return;
+  std::string rest = shape.mapped();
+  constexpr std::string_view kTimesSign = "×";
+  for (auto at = rest.find(kTimesSign); at != std::string::npos; at = rest.find(kTimesSign)) {
+    rest.replace(at, kTimesSign.size(), "x");
+  }
+  if (std::ranges::count(rest, 'x') != 2) {
+    throw InputError(
+        fmt::format("shape is '{}'; write MxNxK, such as 4096x4096x1024", shape.mapped()));
+  }
+  for (const char* name : {"m", "n", "k"}) {
+    const auto x = rest.find('x');
+    if (!fields.emplace(name, folded(rest.substr(0, x))).second) {
+      throw InputError(fmt::format("both shape and {} are given; keep one", name));
+    }
+    rest.erase(0, x + 1);
+  }
+}
+
+/// Canonical names and folded values, without the empty ones.
+Fields tidied(const Fields& given) {
+  Fields fields;
+  for (const auto& [given_name, value] : given) {
+    const std::string name = canonical_name(given_name);
+    if (std::ranges::count(field_names(), name) == 0) {
+      throw InputError(
+          fmt::format("unknown field '{}'; {}", given_name, jit::suggest(name, field_names())));
+    }
+    const std::string text = folded(value);
+    if (!text.empty() && !fields.emplace(name, text).second) {
+      throw InputError(fmt::format("{} is given twice; keep one", name));
+    }
+  }
+  split_shape(fields);
+  return fields;
+}
+
+}  // namespace
+
+const std::vector<std::string>& field_names() {
+  static const std::vector<std::string> names{
+      "group", "shape", "m",   "n",   "k",   "dtype", "out_dtype", "layout", "order",
+      "alpha", "beta",  "lda", "ldb", "ldc", "ldd",   "batch",     "bias",   "activation"};
+  return names;
+}
+
+std::string canonical_name(std::string_view name) {
+  std::string result = folded(name);
+  std::ranges::replace(result, '-', '_');
+  std::ranges::replace(result, ' ', '_');
+  if (result == "type" || result == "data_type") return "dtype";
+  if (result == "outdtype" || result == "out_type" || result == "output_type" ||
+      result == "output_dtype") {
+    return "out_dtype";
+  }
+  return result == "batch_size" || result == "batch_count" ? "batch" : result;
+}
+
+std::int64_t parse_whole_number(std::string_view name, std::string_view text) {
+  // A spreadsheet may write 4096.00. Three zeros could be a thousand, and are refused.
+  std::string_view digits = text;
+  for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
+    if (text.ends_with(zeros)) digits.remove_suffix(zeros.size());
+  }
+  std::int64_t number = 0;
+  if (!read_number(digits, number)) {
+    throw InputError(fmt::format("{} is '{}'; write a whole number in plain digits, such as 4096",
+                                 name, text.substr(0, 40)));
+  }
+  return number;
+}
+
+jit::Problem problem_from_fields(const Fields& given) {
+  const Fields fields = tidied(given);
+  const auto text = [&](const char* name, std::string_view absent) {
+    const auto found = fields.find(name);
+    return found == fields.end() ? std::string(absent) : found->second;
+  };
+  const auto whole = [&](const char* name, std::string_view absent) {
+    return parse_whole_number(name, text(name, absent));
+  };
+  for (const char* name : {"m", "n", "k"}) {
+    if (!fields.contains(name)) {
+      throw InputError(fmt::format("{} is missing; give m, n and k, or a shape MxNxK", name));
+    }
+  }
+
+  jit::Problem problem;
+  problem.m = whole("m", "");
+  problem.n = whole("n", "");
+  problem.k = whole("k", "");
+  problem.dtype = jit::parse_dtype(text("dtype", "f32"));
+  problem.out_dtype =
+      jit::parse_dtype(text("out_dtype", name_of(jit::default_out_dtype(problem.dtype))));
+  problem.layout = jit::parse_layout(text("layout", "nn"));
+  problem.a.ld = whole("lda", "0");
+  problem.b.ld = whole("ldb", "0");
+  problem.c.ld = whole("ldc", "0");
+  problem.d.ld = whole("ldd", "0");
+  problem.batch = whole("batch", "1");
+  problem.alpha = parse_scalar("alpha", text("alpha", "1"));
+  problem.beta = parse_scalar("beta", text("beta", "0"));
+  problem.bias = parse_bias(text("bias", "false"));
+  problem.activation = jit::parse_activation(text("activation", "none"));
+  if (!parse_is_column_major(text("order", "row"))) return jit::completed(problem);
+  try {
+    return jit::completed(jit::from_column_major(problem));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format(
+        "{} (column-major: read a for b and m for n, and the other way round)", error.what()));
+  }
+}
+
+WorkloadRow row_from_fields(Fields fields) {
+  const auto group = fields.extract("group");
+  WorkloadRow row{group ? group.mapped() : "", problem_from_fields(fields)};
+  try {
+    static_cast<void>(nlohmann::json(row.group).dump());  // As the reports will.
+  } catch (const nlohmann::json::type_error&) {
+    throw InputError("the group's name is not UTF-8; save the file as UTF-8");
+  }
+  return row;
+}
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,27 @@
+// The names and numbers that the workload readers share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tuner/workload/workload.hpp"
+
+namespace tilesmith::tuner {
+
+inline constexpr std::size_t kMostProblems = 100'000;
+
+/// The fields of a problem, and `group`.
+const std::vector<std::string>& field_names();
+
+/// In lower case, with `_` between words, and aliases resolved: "Out-Dtype" is "out_dtype".
+std::string canonical_name(std::string_view name);
+
+/// Throws InputError that names the field.
+std::int64_t parse_whole_number(std::string_view name, std::string_view text);
+
+/// Takes `group` beside a problem's fields, all by their canonical names.
+WorkloadRow row_from_fields(Fields fields);
+
+}  // namespace tilesmith::tuner
