@@ -1,0 +1,77 @@
+name: tiled
+description: Shared-memory, warp and register tiles, without tensor cores.
+operation: gemm
+source: tiled.cu
+applies:
+  - dtype in ["f32", "f64", "i32"] and out_dtype == dtype
+supports: [alpha_beta, strides, device_scalars]
+
+parameters:
+  TILE_M: [16, 32, 64, 128, 256]
+  TILE_N: [16, 32, 64, 128, 256]
+  TILE_K: [8, 16, 32]
+  THREAD_M: [4, 8, 16]
+  THREAD_N: [4, 8, 16]
+  LANES_M: [4, 8]         # A warp's lanes along m; the rest lie along n.
+  MIN_BLOCKS: [1, 2, 3, 4]  # Blocks that an SM must hold: it caps the registers.
+  GROUP: [1, 8, 16]       # Tiles along m that are numbered together.
+
+derived:
+  CHUNK: 16 / in_bytes
+  ALIGNED_A: align_a == 16
+  ALIGNED_B: align_b == 16
+  THREADS: TILE_M * TILE_N / (THREAD_M * THREAD_N)
+  PITCHES: TILE_M + TILE_N + CHUNK * ((not trans_a) + trans_b)
+  SHARED_BYTES: 2 * TILE_K * PITCHES * in_bytes
+  STAGED: ceil_div((TILE_M + TILE_N) * TILE_K, THREADS)
+  REGISTERS: (THREAD_M * THREAD_N + 2 * (THREAD_M + THREAD_N) + STAGED) * in_bytes / 4 + 14
+  REGISTER_CAP: min(255, device.registers_per_sm / (THREADS * MIN_BLOCKS))
+  TILES_M: ceil_div(m, TILE_M)
+  TILES_N: ceil_div(n, TILE_N)
+  TILES_PER_SM: ceil_div(TILES_M * TILES_N, device.sm_count)
+  WARPS_PER_SM: min(TILES_PER_SM, MIN_BLOCKS) * THREADS / 32
+  # Instructions that one warp issues for one k block.
+  ISSUES: TILE_K * (THREAD_M * THREAD_N + 3 * (THREAD_M + THREAD_N) / CHUNK) + 2 * STAGED + 60
+  BLOCK_CLOCKS: >-
+    max(ISSUES * THREADS / 128 * in_bytes / 4 * TILES_PER_SM,
+        max(ISSUES + 100, 700) * ceil_div(TILES_PER_SM, MIN_BLOCKS))
+
+constraints:
+  - TILE_M % (THREAD_M * LANES_M) == 0 and TILE_N % (THREAD_N * 32 / LANES_M) == 0
+  - THREADS >= 32 and THREADS <= 512
+  - THREADS * CHUNK >= max(TILE_M, TILE_N)
+  - REGISTERS <= REGISTER_CAP
+  - THREADS * MIN_BLOCKS <= device.max_threads_per_sm
+  - SHARED_BYTES <= device.shared_memory_per_block
+  - (SHARED_BYTES + 1024) * MIN_BLOCKS <= device.shared_memory_per_sm or MIN_BLOCKS == 1
+
+focus:
+  - TILE_M < 2 * max(m, 16) and TILE_N < 2 * max(n, 16)
+  - TILE_K * THREAD_M * THREAD_N <= 2048
+  - MIN_BLOCKS == 1 or REGISTER_CAP < 255
+  - GROUP == 8 or TILES_PER_SM > MIN_BLOCKS
+
+estimate: 2000 + ceil_div(k, TILE_K) * BLOCK_CLOCKS * (22 + (WARPS_PER_SM < 8) * 3) / 40
+
+default:
+  TILE_M: 128 if m * n >= 128 * 128 * device.sm_count else 32
+  TILE_N: 64 if TILE_M == 32 or in_bytes == 8 else 128
+  TILE_K: 8 if TILE_M == 128 else 16
+  THREAD_M: 8 if TILE_M == 128 else 4
+  THREAD_N: 8 if TILE_N == 128 else 4
+  LANES_M: 4
+  MIN_BLOCKS: 2 if TILE_N == 128 else 1
+  GROUP: 8
+
+launch:
+  kernel: multiply
+  grid: [TILES_M * TILES_N]
+  block: [THREADS]
+  shared_memory: SHARED_BYTES
+  dependent_launch: true
+  args:
+    - [a, lda, k if trans_a else m, m if trans_a else k]
+    - [b, ldb, n if trans_b else k, k if trans_b else n]
+    - [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr]
+    - [TILES_M, TILES_N, GROUP]
+    - k

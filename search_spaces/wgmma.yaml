@@ -1,0 +1,271 @@
+# X is the operand on wgmma's 64-row side and Y the one on its variable side: A and B, or with
+# SWAP, B and A.
+name: wgmma
+description: TMA, a producer and a ring of stages feeding Hopper's warpgroup instructions.
+operation: gemm
+source: wgmma.cu
+target: sm_90a
+applies:
+  - dtype in ["f16", "bf16"] and out_dtype in ["f16", "bf16", "f32"]
+supports: [alpha_beta, strides, device_scalars]
+
+parameters:
+  # These are compiled in.
+  SWAP: [false, true]
+  TILE_X: [64, 128, 192, 256]
+  TILE_Y: [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256]
+  TILE_K: [64, 128, 256]
+  CONSUMERS: [1, 2, 3]
+  ALTERNATE: [false, true]             # Two consumers take turns, each on its own tile.
+  DIRECT_X: [false, true]              # Load through registers; otherwise TMA, repacked if need be.
+  DIRECT_Y: [false, true]
+  PRODUCERS: [1, 2, 3, 4]              # Warpgroups that load directly.
+  STORE: [staged, registers, cluster]  # The way from the sums to D.
+  TAIL: [whole, split, stream]         # How the last wave's tiles are shared out.
+  # These cost no compile.
+  CLUSTER_K: [1, 2, 3, 4, 5, 6, 7, 8]  # Blocks that split one tile's k.
+  CLUSTER_X: [1, 2, 4]                 # Blocks that share a tile of Y by multicast.
+  CLUSTER_Y: [1, 2, 4]
+  SHARE: [1, 2, 3, 4]                  # A block takes this fraction of an SM's shared memory.
+  RESIDENT: [1, 2]                     # Persistent blocks on each SM.
+  STORE_BUFFERS: [1, 2, 4]
+  GROUP: [1, 2, 4, 8, 16, 32]          # Tiles along x that are numbered together.
+  PREFETCH: [0, 256, 512, 1024, 2048]  # How much of k is fetched to the L2 before the last kernel ends.
+  RELEASE: [0, 512, 1000000000]        # How much of k is left when the next kernel may start.
+  PROMOTION: [128, 256]                # Bytes that the L2 fetches at a time.
+  EVICT: [none, operand, output]       # What leaves the L2 first: the larger operand, or D.
+
+derived:
+  # The operands.
+  SIZE_X: n if SWAP else m
+  SIZE_Y: m if SWAP else n
+  MN_MAJOR_X: not trans_b if SWAP else trans_a
+  MN_MAJOR_Y: trans_a if SWAP else not trans_b
+  ROWS_X: k if MN_MAJOR_X else SIZE_X
+  COLS_X: SIZE_X if MN_MAJOR_X else k
+  ROWS_Y: k if MN_MAJOR_Y else SIZE_Y
+  COLS_Y: SIZE_Y if MN_MAJOR_Y else k
+  LD_X: ldb if SWAP else lda
+  LD_Y: lda if SWAP else ldb
+  RAGGED_X: (align_b if SWAP else align_a) < 16
+  RAGGED_Y: (align_a if SWAP else align_b) < 16
+  DIRECT: DIRECT_X or DIRECT_Y
+  PACK_X: RAGGED_X and not DIRECT_X
+  PACK_Y: RAGGED_Y and not DIRECT_Y
+  REPACKS: PACK_X or PACK_Y
+  PACKED_LD_X: round_up(COLS_X, 64 if COLS_X > 256 else 8)
+  PACKED_LD_Y: round_up(COLS_Y, 64 if COLS_Y > 256 else 8)
+  PACK_BLOCKS_X: ceil_div(ROWS_X, 16) * ceil_div(COLS_X, 256) if PACK_X else 0
+  PACK_BLOCKS_Y: ceil_div(ROWS_Y, 16) * ceil_div(COLS_Y, 256) if PACK_Y else 0
+  PANEL_Y: gcd(TILE_Y, 64) if MN_MAJOR_Y else 64
+  TMA_STORE: STORE == "staged" and align_d == 16
+  STORE_BOX_Y: gcd(TILE_Y, 128 / out_bytes)
+
+  # The block.
+  TEAM: 1 if ALTERNATE else CONSUMERS
+  SUMS: TILE_X / 64 / TEAM * TILE_Y / 2
+  MOVES_REGISTERS: not DIRECT and (CONSUMERS == 2 and SUMS > 112 or CONSUMERS == 3 and SUMS > 64)
+  THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT or MOVES_REGISTERS else 32)
+  MIN_BLOCKS: 2 if not DIRECT and (CONSUMERS == 1 and SUMS <= 112 or CONSUMERS == 2 and SUMS <= 48) else 1
+  SHARED_BYTES: min(device.shared_memory_per_block, device.shared_memory_per_sm / SHARE / 1024 * 1024 - 1024)
+  BUFFERS: STORE_BUFFERS if STORE == "staged" else 0
+  ROOM_FOR_STAGES: min(16, (SHARED_BYTES - 1024 - CONSUMERS * BUFFERS * 8192) / ((TILE_X + TILE_Y) * TILE_K * 2))
+
+  # The schedule, in tiles of a whole cluster.
+  K_BLOCKS: ceil_div(k, TILE_K)
+  SHARERS: CLUSTER_X * CLUSTER_Y
+  CLUSTER: SHARERS * CLUSTER_K
+  TILES_X: ceil_div(SIZE_X, TILE_X * CLUSTER_X)
+  TILES_Y: ceil_div(SIZE_Y, TILE_Y * CLUSTER_Y)
+  TILES: TILES_X * TILES_Y
+  # A cluster stays inside one group of 16 or 18 SMs.
+  SMS: device.sm_count if CLUSTER <= 2 else max(1, device.sm_count / 16) * (16 / CLUSTER * CLUSTER)
+  SLOTS: max(1, SMS * RESIDENT / CLUSTER)
+  HAS_TAIL: TAIL != "whole"
+  TAIL_TILES: TILES % SLOTS if HAS_TAIL and k > 0 else 0
+  WHOLE_TILES: TILES - TAIL_TILES
+  PIECE: >-
+    1 if TAIL_TILES == 0
+    else ceil_div(K_BLOCKS, SLOTS / TAIL_TILES) if TAIL == "split"
+    else ceil_div(K_BLOCKS * TAIL_TILES, SLOTS)
+  SPAN: round_up(K_BLOCKS, PIECE) if TAIL == "split" else K_BLOCKS
+  TAIL_WORKERS: ceil_div(TAIL_TILES * SPAN, PIECE)
+  WAVES: ceil_div(WHOLE_TILES, SLOTS)
+  WORKERS: >-
+    TILES if STORE == "cluster"
+    else ceil_div(TILES, max(1, WAVES)) if TAIL_TILES == 0
+    else SLOTS if WHOLE_TILES > 0
+    else TAIL_WORKERS
+  STAGES: min(ROOM_FOR_STAGES, max(2, PRODUCERS, ceil_div(K_BLOCKS, CLUSTER_K) * (WAVES + HAS_TAIL)))
+  REDUCE_WAYS: 8 if SPAN >= 32 * PIECE else 2 if SPAN > 8 * PIECE else 1
+  REDUCE_THREADS: 128 if REDUCE_WAYS == 1 else 256
+
+  # A model of the time, in clocks of one SM.
+  MMA_CLOCKS: TILE_X * TILE_Y / 32
+  SHARED_CLOCKS: TILE_X / 64 * (64 + TILE_Y)
+  LOAD_CLOCKS: >-
+    min(TILE_X, SIZE_X) * (6 if DIRECT_X else 3) / CLUSTER_Y
+    + min(TILE_Y, SIZE_Y) * (6 if DIRECT_Y else 3) / CLUSTER_X
+  STEP_CLOCKS: >-
+    max(250, (max(MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + (SHARED_CLOCKS + LOAD_CLOCKS) / 12)
+             * TILE_K / 64)
+  STORE_CLOCKS: >-
+    600 + TILE_X * TILE_Y / 8 if STORE == "cluster"
+    else TILE_X * TILE_Y * out_bytes / 16 if STORE == "registers"
+    else 300 + TILE_X * TILE_Y * out_bytes / (48 if TMA_STORE else 20)
+  ROUNDS: ceil_div(WHOLE_TILES * CLUSTER, SMS)
+  TILE_CLOCKS: ceil_div(K_BLOCKS, CLUSTER_K) * STEP_CLOCKS
+  TAIL_CLOCKS: 0 if TAIL_TILES == 0 else PIECE * STEP_CLOCKS + 2500 + TILE_X * TILE_Y * (2 + (TAIL == "stream")) / 8
+  SM_NS: >-
+    (TAIL_CLOCKS + (ROUNDS * max(TILE_CLOCKS, STORE_CLOCKS) + STORE_CLOCKS if ALTERNATE
+                    else ROUNDS * (TILE_CLOCKS + STORE_CLOCKS))) * 10 / 16
+  MEMORY_NS: ((m + n) * k * 2 + m * n * out_bytes) / (device.memory_bandwidth_gbs * 9 / 10)
+  MATH_NS: m * n / (device.sm_count * 32) * k / 100
+  PACK_NS: 2000 + (PACK_X * SIZE_X + PACK_Y * SIZE_Y) * k * 4 / device.memory_bandwidth_gbs if REPACKS else 0
+  BODY_NS: max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 8
+  STREAMS: MEMORY_NS > MATH_NS and MEMORY_NS > 3000
+  BRIEF: max(MEMORY_NS, MATH_NS) <= 3000
+
+constraints:
+  - TILE_Y % 16 == 0 or not MN_MAJOR_Y
+  - CONSUMERS == 2 or not ALTERNATE
+  - TILE_X % (64 * TEAM) == 0
+  - SUMS <= (96 if CONSUMERS == 3 else 192)
+  - DIRECT or PRODUCERS == 1
+  - not DIRECT or THREADS <= 640 and SUMS + 48 <= 65536 / THREADS
+  - STORE != "staged" or TILE_Y % 16 == 0
+  - STORE != "registers" or SUMS <= 64
+  - STORE != "cluster" or not ALTERNATE and not HAS_TAIL
+  - (CLUSTER_K > 1) == (STORE == "cluster")
+  - CLUSTER <= 8
+  - SHARERS == 1 or not DIRECT
+  - MN_MAJOR_Y or TILE_Y % (8 * CLUSTER_X) == 0
+  - STORE != "cluster" or 1024 + TILE_X * TILE_Y * 4 + 8 * 512 <= SHARED_BYTES
+  - ROOM_FOR_STAGES >= max(2, PRODUCERS)
+  - (TAIL_TILES + 1) * SPAN < 1000000000
+
+focus:
+  # Tiles that fit the problem.
+  - TILE_X < SIZE_X + 64 and TILE_Y < SIZE_Y + 16
+  - TILE_Y >= min(SIZE_Y, 16 if BRIEF else 32) and (TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y)
+  - MATH_NS < 10000 or TILE_X * TILE_Y >= 8192 and (CONSUMERS > 1 or STREAMS)
+  - TILE_K == 64 or TILE_K <= k and (TILE_X + TILE_Y) * TILE_K <= 256 * 128
+  - CONSUMERS > 1 or TILE_X <= 128 and SUMS <= 128
+  - CONSUMERS != 3 or TILE_X == 192
+  - not ALTERNATE or ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
+  - (RAGGED_X or not DIRECT_X) and (RAGGED_Y or not DIRECT_Y)
+  - not DIRECT or PRODUCERS > 1 and MATH_NS < 10000
+  - STORE != "registers" or MATH_NS < 10000
+  # Schedules that fill the card.
+  - not HAS_TAIL or k >= 1024 and not ALTERNATE
+  - STORE != "cluster" or k >= 128 * CLUSTER_K and K_BLOCKS >= CLUSTER_K and TILES * CLUSTER <= 4 * device.sm_count
+  - TILE_X * (CLUSTER_X - 1) < SIZE_X and TILE_Y * (CLUSTER_Y - 1) < SIZE_Y
+  - SHARERS <= 4 and (CLUSTER_X == 1 or TILE_Y >= 32) and (SHARERS <= 2 or CLUSTER_K == 1)
+  - not HAS_TAIL or TAIL_TILES > 0 and 5 * PIECE <= 4 * K_BLOCKS and SHARERS <= 2
+  - BODY_NS <= max(MEMORY_NS, MATH_NS) * 3 / 2 + 2500
+  - SHARE == 1 or MIN_BLOCKS == 2 or DIRECT and THREADS <= 384
+  - SHARE <= 2 or SUMS <= 32 and CONSUMERS == 1
+  - RESIDENT == 1 or SHARE > 1 and STORE != "cluster" and (HAS_TAIL or TILES * CLUSTER > SMS)
+  - STORE_BUFFERS == 1 or TMA_STORE and (STORE_BUFFERS - 1) * 128 < TILE_X / 64 / TEAM * TILE_Y * out_bytes
+  - ROOM_FOR_STAGES >= min(3, K_BLOCKS)
+  # The rest, where it can matter.
+  - GROUP == 8 or WAVES > 1 and GROUP < 2 * TILES_X and TILES_Y > 1 and GROUP != 2 - (not STREAMS)
+  - PREFETCH == 256 or (PREFETCH in [0, 1024] if BRIEF else STREAMS or PREFETCH == 0)
+  - RELEASE == 0 or STREAMS and SHARE > 1 or RELEASE > 512 and (BRIEF or REPACKS or HAS_TAIL)
+  - PROMOTION == 128 or STREAMS
+  - EVICT == "none" or (EVICT == "operand" if STREAMS else EVICT == "output" and WAVES > 1 and TMA_STORE)
+
+estimate: >-
+  1200 + PACK_NS + BODY_NS + (ROOM_FOR_STAGES < 4) * SM_NS / 20 + (SHARERS > 2) * SM_NS / 20
+  + (PREFETCH == 0) * 300 + (SHARE == 1) * 300 + (STORE_BUFFERS == 1) * STORE_CLOCKS / 8
+
+default:
+  SWAP: m <= 128 and n > m
+  TILE_X: 128 if min(m, n) > 128 and m * n >= 64 * 128 * device.sm_count else 64
+  TILE_Y: >-
+    round_up(max(m, 1), 16) if SWAP
+    else 256 if TILE_X == 128 and m * n >= 128 * 192 * device.sm_count
+    else TILE_X
+  CONSUMERS: TILE_X / 64
+  CLUSTER_K: max(1, min(8, k / 512, device.sm_count / max(1, ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
+  STORE: '"cluster" if CLUSTER_K > 1 else "staged"'
+  CLUSTER_X: 2 if TILE_Y == 256 else 1
+  SHARE: 2 if TILE_X == 64 else 1
+  STORE_BUFFERS: 2 if TILE_X == 128 and CLUSTER_K == 1 and align_d == 16 else 1
+  GROUP: 8
+  PREFETCH: 256
+
+workspace:
+  packed_x: {when: PACK_X, bytes: ROWS_X * PACKED_LD_X * 2}
+  packed_y: {when: PACK_Y, bytes: ROWS_Y * PACKED_LD_Y * 2}
+  partials:
+    when: TAIL_TILES > 0
+    bytes: (TAIL_WORKERS + TAIL_TILES) * SHARERS * TILE_X * TILE_Y * 4
+
+tensor_maps:
+  map_x:
+    when: k > 0 and not DIRECT_X
+    of: packed_x if PACK_X else b if SWAP else a
+    dims: [COLS_X, ROWS_X]
+    strides: [PACKED_LD_X if PACK_X else LD_X]
+    box: [64, (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y]
+    swizzle: 128
+    l2_promotion: PROMOTION
+  map_y:
+    when: k > 0 and not DIRECT_Y
+    of: packed_y if PACK_Y else a if SWAP else b
+    dims: [COLS_Y, ROWS_Y]
+    strides: [PACKED_LD_Y if PACK_Y else LD_Y]
+    box: [PANEL_Y, (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X]
+    swizzle: PANEL_Y * 2
+    l2_promotion: PROMOTION
+  map_d:
+    when: TMA_STORE
+    of: d
+    dims: [n, m]
+    strides: [ldd]
+    box: [128 / out_bytes if SWAP else STORE_BOX_Y, STORE_BOX_Y if SWAP else 64]
+    swizzle: 128 if SWAP else STORE_BOX_Y * out_bytes
+
+launch:
+  - when: REPACKS
+    kernel: repack
+    grid: [PACK_BLOCKS_X + PACK_BLOCKS_Y]
+    block: [128]
+    dependent_launch: true
+    args:
+      - [[b if SWAP else a, int64(LD_X), ROWS_X, COLS_X], packed_x, int64(PACKED_LD_X), PACK_BLOCKS_X]
+      - [[a if SWAP else b, int64(LD_Y), ROWS_Y, COLS_Y], packed_y, int64(PACKED_LD_Y), PACK_BLOCKS_Y]
+
+  - kernel: multiply
+    grid: [WORKERS * CLUSTER]
+    block: [THREADS]
+    cluster: [CLUSTER]
+    shared_memory: SHARED_BYTES
+    dependent_launch: true
+    args:
+      - map_x
+      - map_y
+      - map_d
+      - [b if SWAP else a, int64(LD_X), ROWS_X, COLS_X]
+      - [a if SWAP else b, int64(LD_Y), ROWS_Y, COLS_Y]
+      - &epilogue [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr]
+      - partials
+      - &schedule [[TILES_X, TILES_Y, GROUP], WORKERS, K_BLOCKS, WHOLE_TILES, TAIL_TILES, SPAN, PIECE]
+      - - CLUSTER_X
+        - CLUSTER_Y
+        - CLUSTER_K
+        - STAGES
+        - BUFFERS
+        - PREFETCH / TILE_K
+        - RELEASE / TILE_K
+        - EVICT == "operand" and SIZE_X >= SIZE_Y
+        - EVICT == "operand" and SIZE_X < SIZE_Y
+        - EVICT == "output"
+
+  - when: TAIL_TILES > 0
+    kernel: reduce_partials
+    grid: [TILE_X * TILE_Y / 4 * REDUCE_WAYS / REDUCE_THREADS, SHARERS, TAIL_TILES]
+    block: [REDUCE_THREADS / REDUCE_WAYS, REDUCE_WAYS]
+    dependent_launch: true
+    args: [partials, *epilogue, *schedule, CLUSTER_X]

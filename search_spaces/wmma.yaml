@@ -1,0 +1,72 @@
+name: wmma
+description: nvcuda::wmma behind a ring of shared-memory stages, for sm_75 and later.
+operation: gemm
+source: wmma.cu
+applies:
+  - dtype == "f16" and device.arch >= 75 or dtype == "bf16" and device.arch >= 80
+  - out_dtype in ["f16", "bf16", "f32"]
+supports: [alpha_beta, strides, device_scalars]
+
+parameters:
+  TILE_M: [16, 32, 64, 128, 256]
+  TILE_N: [32, 64, 128, 256]
+  TILE_K: [32, 64, 128]
+  WARP_M: [16, 32, 64]
+  WARP_N: [16, 32, 64]
+  STAGES: [2, 3, 4, 5]
+  GROUP: [1, 8, 16]  # Tiles along m that are numbered together.
+
+derived:
+  ALIGNED_A: align_a == 16
+  ALIGNED_B: align_b == 16
+  THREADS: TILE_M / WARP_M * (TILE_N / WARP_N) * 32
+  ELEMENTS_A: TILE_K * (TILE_M + 8) if trans_a else TILE_M * (TILE_K + 8)
+  ELEMENTS_B: TILE_N * (TILE_K + 8) if trans_b else TILE_K * (TILE_N + 8)
+  SHARED_BYTES: max(STAGES * (ELEMENTS_A + ELEMENTS_B) * 2, THREADS * (WARP_N + 8) * 2)
+  REGISTERS: WARP_M * WARP_N / 32 + (WARP_M + WARP_N) / 2 + 48
+  BLOCKS_BY_REGISTERS: device.registers_per_sm / (REGISTERS * THREADS)
+  MIN_BLOCKS: max(1, min(2, BLOCKS_BY_REGISTERS, device.shared_memory_per_sm / (SHARED_BYTES + 1024)))
+  TILES_M: ceil_div(m, TILE_M)
+  TILES_N: ceil_div(n, TILE_N)
+  TILES_PER_SM: ceil_div(TILES_M * TILES_N, device.sm_count)
+  # Clocks for one k block of one tile: in the tensor cores, in shared memory and from the L2.
+  MMA_CLOCKS: TILE_M * TILE_N * TILE_K / 1200 * 4 / min(4, THREADS / 32 * min(TILES_PER_SM, MIN_BLOCKS))
+  SHARED_CLOCKS: (THREADS / 32 * (WARP_M + WARP_N) + TILE_M + TILE_N) * TILE_K / 64
+  LOAD_CLOCKS: (TILE_M + TILE_N) * TILE_K / (16 if ALIGNED_A and ALIGNED_B else 6)
+  BLOCK_CLOCKS: max(MMA_CLOCKS + SHARED_CLOCKS / 4, SHARED_CLOCKS, LOAD_CLOCKS, 900 / (STAGES - 1)) + 60
+
+constraints:
+  - WARP_M <= TILE_M and WARP_N <= TILE_N
+  - THREADS <= 512 and BLOCKS_BY_REGISTERS >= 1
+  - THREADS * 8 >= max(TILE_M, TILE_N) and THREADS * 8 <= min(TILE_M, TILE_N) * TILE_K
+  - SHARED_BYTES <= device.shared_memory_per_block
+
+focus:
+  - TILE_M < 2 * max(m, 16) and TILE_N < 2 * max(n, 32)
+  - THREADS >= 64 and (TILE_M + TILE_N) * TILE_K <= THREADS * 128
+  - STAGES == 2 or device.arch >= 80
+  - GROUP == 8 or TILES_PER_SM > MIN_BLOCKS
+
+estimate: 3000 + TILES_PER_SM * ceil_div(k, TILE_K) * BLOCK_CLOCKS * 10 / 16
+
+default:
+  TILE_M: 128 if m > 64 and m * n >= 64 * 128 * device.sm_count else 32
+  TILE_N: 128 if TILE_M == 128 else 64
+  TILE_K: 32 if TILE_M == 128 else 64
+  WARP_M: TILE_M / 2
+  WARP_N: TILE_N / 2
+  STAGES: 4 if device.arch >= 80 else 2
+  GROUP: 8
+
+launch:
+  kernel: multiply
+  grid: [TILES_M * TILES_N]
+  block: [THREADS]
+  shared_memory: SHARED_BYTES
+  dependent_launch: true
+  args:
+    - [a, lda, k if trans_a else m, m if trans_a else k]
+    - [b, ldb, n if trans_b else k, k if trans_b else n]
+    - [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr]
+    - [TILES_M, TILES_N, GROUP]
+    - ceil_div(k, TILE_K)

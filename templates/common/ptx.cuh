@@ -1,0 +1,66 @@
+// Wrappers for instructions that every architecture has, or can do without.
+#pragma once
+
+namespace tilesmith {
+
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+constexpr int gcd(int a, int b) { return b == 0 ? a : gcd(b, a % b); }
+
+/// N elements that move in one instruction.
+template <class T, int N>
+struct alignas(sizeof(T) * N) Vector {
+  T at[N];
+};
+
+__device__ inline u32 shared_address(const void* pointer) {
+  return static_cast<u32>(__cvta_generic_to_shared(pointer));
+}
+
+/// With dependent launch a kernel starts while the one before it still runs. No thread may read
+/// or write global memory before this returns.
+__device__ inline void wait_for_previous_kernel() {
+#if TILESMITH_ARCH >= 90
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Lets the next kernel start its prologue, once a thread of every block has said so.
+__device__ inline void release_next_kernel() {
+#if TILESMITH_ARCH >= 90
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+__device__ inline void prefetch_to_l2(const void* pointer) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(pointer));
+}
+
+#if TILESMITH_ARCH >= 80
+/// Starts a 16-byte copy to shared memory that reads `valid_bytes` and fills the rest with zeros.
+__device__ inline void copy_async(void* to, const void* from, int valid_bytes) {
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+               "l"(from), "r"(valid_bytes)
+               : "memory");
+}
+#endif
+
+__device__ inline void commit_copies() {
+#if TILESMITH_ARCH >= 80
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Waits until at most kPending of this thread's committed groups are unfinished.
+template <int kPending>
+__device__ inline void wait_for_copies() {
+#if TILESMITH_ARCH >= 80
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+#endif
+}
+
+}  // namespace tilesmith

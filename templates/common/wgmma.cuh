@@ -1,0 +1,166 @@
+// Warpgroup matrix instructions on 16-bit operands in shared memory, with f32 sums.
+#pragma once
+
+#include "common/ptx.cuh"
+
+namespace tilesmith {
+
+/// Describes an operand in shared memory whose rows are kRowBytes (32, 64 or 128) long and
+/// swizzled over that width. `panel_bytes` separates the boxes of an MN-major operand.
+template <int kRowBytes>
+__device__ inline u64 matrix_descriptor(u32 address, u32 panel_bytes) {
+  constexpr u64 kSwizzle = kRowBytes == 128 ? 1 : kRowBytes == 64 ? 2 : 3;
+  constexpr u64 kEightRows = 8 * kRowBytes / 16;
+  return (address & 0x3ffff) / 16 | panel_bytes / 16 << 16 | kEightRows << 32 | kSwizzle << 62;
+}
+
+/// The same operand, `units` of 16 bytes further on.
+__device__ inline u64 moved(u64 descriptor, u32 units) {
+  return descriptor >> 32 << 32 | static_cast<u32>(descriptor) + units;
+}
+
+__device__ inline void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+template <int kPending>
+__device__ inline void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+}
+
+/// The compiler takes wgmma to be finished when issued. This keeps later reads behind the wait.
+template <int N>
+__device__ inline void pin_registers(float (&sums)[N]) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+/// Moves registers between warpgroups.
+template <int kRegisters>
+__device__ inline void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+template <int kRegisters>
+__device__ inline void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+
+/// Stores four 8 x 8 matrices of 16-bit pairs. Lane i gives the address of row i % 8 of matrix i
+/// / 8.
+template <bool kTransposed>
+__device__ inline void store_matrices(u32 address, const u32 (&pairs)[4]) {
+  if constexpr (kTransposed) {
+    asm volatile(
+        "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
+        "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+        : "memory");
+  } else {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
+                 "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+                 : "memory");
+  }
+}
+
+#ifdef TILESMITH_INPUT_BF16
+#define TS_TYPES "bf16.bf16"
+#else
+#define TS_TYPES "f16.f16"
+#endif
+
+/// Both elements of a pair, rounded to the 16-bit output type.
+__device__ inline u32 pack_pair(float low, float high) {
+  u32 pair;
+#ifdef TILESMITH_OUTPUT_BF16
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#else
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#endif
+  return pair;
+}
+
+// An instruction names each of its sums, so every width needs its own text. TS_UP_TO_n lists the
+// sums of width n after the first four.
+// clang-format off
+#define TS_UP_TO_8(F)
+#define TS_UP_TO_16(F) TS_UP_TO_8(F) F(4, 5, 6, 7)
+#define TS_UP_TO_24(F) TS_UP_TO_16(F) F(8, 9, 10, 11)
+#define TS_UP_TO_32(F) TS_UP_TO_24(F) F(12, 13, 14, 15)
+#define TS_UP_TO_40(F) TS_UP_TO_32(F) F(16, 17, 18, 19)
+#define TS_UP_TO_48(F) TS_UP_TO_40(F) F(20, 21, 22, 23)
+#define TS_UP_TO_56(F) TS_UP_TO_48(F) F(24, 25, 26, 27)
+#define TS_UP_TO_64(F) TS_UP_TO_56(F) F(28, 29, 30, 31)
+#define TS_UP_TO_72(F) TS_UP_TO_64(F) F(32, 33, 34, 35)
+#define TS_UP_TO_80(F) TS_UP_TO_72(F) F(36, 37, 38, 39)
+#define TS_UP_TO_88(F) TS_UP_TO_80(F) F(40, 41, 42, 43)
+#define TS_UP_TO_96(F) TS_UP_TO_88(F) F(44, 45, 46, 47)
+#define TS_UP_TO_104(F) TS_UP_TO_96(F) F(48, 49, 50, 51)
+#define TS_UP_TO_112(F) TS_UP_TO_104(F) F(52, 53, 54, 55)
+#define TS_UP_TO_120(F) TS_UP_TO_112(F) F(56, 57, 58, 59)
+#define TS_UP_TO_128(F) TS_UP_TO_120(F) F(60, 61, 62, 63)
+#define TS_UP_TO_136(F) TS_UP_TO_128(F) F(64, 65, 66, 67)
+#define TS_UP_TO_144(F) TS_UP_TO_136(F) F(68, 69, 70, 71)
+#define TS_UP_TO_152(F) TS_UP_TO_144(F) F(72, 73, 74, 75)
+#define TS_UP_TO_160(F) TS_UP_TO_152(F) F(76, 77, 78, 79)
+#define TS_UP_TO_168(F) TS_UP_TO_160(F) F(80, 81, 82, 83)
+#define TS_UP_TO_176(F) TS_UP_TO_168(F) F(84, 85, 86, 87)
+#define TS_UP_TO_184(F) TS_UP_TO_176(F) F(88, 89, 90, 91)
+#define TS_UP_TO_192(F) TS_UP_TO_184(F) F(92, 93, 94, 95)
+#define TS_UP_TO_200(F) TS_UP_TO_192(F) F(96, 97, 98, 99)
+#define TS_UP_TO_208(F) TS_UP_TO_200(F) F(100, 101, 102, 103)
+#define TS_UP_TO_216(F) TS_UP_TO_208(F) F(104, 105, 106, 107)
+#define TS_UP_TO_224(F) TS_UP_TO_216(F) F(108, 109, 110, 111)
+#define TS_UP_TO_232(F) TS_UP_TO_224(F) F(112, 113, 114, 115)
+#define TS_UP_TO_240(F) TS_UP_TO_232(F) F(116, 117, 118, 119)
+#define TS_UP_TO_248(F) TS_UP_TO_240(F) F(120, 121, 122, 123)
+#define TS_UP_TO_256(F) TS_UP_TO_248(F) F(124, 125, 126, 127)
+#define TS_NAMES(a, b, c, d) ", %" #a ", %" #b ", %" #c ", %" #d
+#define TS_SUMS(a, b, c, d) , "+f"(sums[a]), "+f"(sums[b]), "+f"(sums[c]), "+f"(sums[d])
+
+/// wgmma<kMnMajorX, kMnMajorY>(sums, x, y, add): sums = X (64 x 16) Y (16 x width) + (add ? sums : 0).
+/// Sum i of lane l in warp w is at x = 16 w + l / 4 + 8 (i / 2 % 2), y = 8 (i / 4) + 2 (l % 4) + i % 2.
+#define TS_DEFINE_WGMMA(width, at_x, at_y, at_add, at_major_x, at_major_y)                      \
+  template <bool kMnMajorX, bool kMnMajorY>                                                     \
+  __device__ inline void wgmma(float (&sums)[width / 2], u64 x, u64 y, bool add) {              \
+    asm volatile("{ .reg .pred add; setp.ne.u32 add, %" #at_add ", 0;\n"                        \
+                 "wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." TS_TYPES                 \
+                 " {%0, %1, %2, %3" TS_UP_TO_##width(TS_NAMES) "}, %" #at_x ", %" #at_y         \
+                 ", add, 1, 1, %" #at_major_x ", %" #at_major_y "; }"                           \
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                   \
+                   TS_UP_TO_##width(TS_SUMS)                                                    \
+                 : "l"(x), "l"(y), "r"(u32{add}), "n"(int{kMnMajorX}), "n"(int{kMnMajorY}));    \
+  }
+TS_DEFINE_WGMMA(8, 4, 5, 6, 7, 8)
+TS_DEFINE_WGMMA(16, 8, 9, 10, 11, 12)
+TS_DEFINE_WGMMA(24, 12, 13, 14, 15, 16)
+TS_DEFINE_WGMMA(32, 16, 17, 18, 19, 20)
+TS_DEFINE_WGMMA(40, 20, 21, 22, 23, 24)
+TS_DEFINE_WGMMA(48, 24, 25, 26, 27, 28)
+TS_DEFINE_WGMMA(56, 28, 29, 30, 31, 32)
+TS_DEFINE_WGMMA(64, 32, 33, 34, 35, 36)
+TS_DEFINE_WGMMA(72, 36, 37, 38, 39, 40)
+TS_DEFINE_WGMMA(80, 40, 41, 42, 43, 44)
+TS_DEFINE_WGMMA(88, 44, 45, 46, 47, 48)
+TS_DEFINE_WGMMA(96, 48, 49, 50, 51, 52)
+TS_DEFINE_WGMMA(104, 52, 53, 54, 55, 56)
+TS_DEFINE_WGMMA(112, 56, 57, 58, 59, 60)
+TS_DEFINE_WGMMA(120, 60, 61, 62, 63, 64)
+TS_DEFINE_WGMMA(128, 64, 65, 66, 67, 68)
+TS_DEFINE_WGMMA(136, 68, 69, 70, 71, 72)
+TS_DEFINE_WGMMA(144, 72, 73, 74, 75, 76)
+TS_DEFINE_WGMMA(152, 76, 77, 78, 79, 80)
+TS_DEFINE_WGMMA(160, 80, 81, 82, 83, 84)
+TS_DEFINE_WGMMA(168, 84, 85, 86, 87, 88)
+TS_DEFINE_WGMMA(176, 88, 89, 90, 91, 92)
+TS_DEFINE_WGMMA(184, 92, 93, 94, 95, 96)
+TS_DEFINE_WGMMA(192, 96, 97, 98, 99, 100)
+TS_DEFINE_WGMMA(200, 100, 101, 102, 103, 104)
+TS_DEFINE_WGMMA(208, 104, 105, 106, 107, 108)
+TS_DEFINE_WGMMA(216, 108, 109, 110, 111, 112)
+TS_DEFINE_WGMMA(224, 112, 113, 114, 115, 116)
+TS_DEFINE_WGMMA(232, 116, 117, 118, 119, 120)
+TS_DEFINE_WGMMA(240, 120, 121, 122, 123, 124)
+TS_DEFINE_WGMMA(248, 124, 125, 126, 127, 128)
+TS_DEFINE_WGMMA(256, 128, 129, 130, 131, 132)
+// clang-format on
+
+}  // namespace tilesmith

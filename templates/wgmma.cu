@@ -1,0 +1,222 @@
+// 16-bit GEMM for Hopper. A producer feeds a ring of stages, and consumer warpgroups multiply them.
+#include "wgmma/loads.cuh"
+#include "wgmma/reduction.cuh"
+#if REPACKS
+#include "common/repack.cuh"
+#endif
+
+namespace tilesmith {
+
+using Queue = WorkQueue<HAS_TAIL>;
+
+/// One thread issues all TMA loads. With direct loads, PRODUCERS warpgroups fill stages in turn.
+__device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedule& schedule,
+                               const Settings& settings, const ClusterPlace& place, u32 producer) {
+  Queue queue(schedule, place.worker);
+  Work work = place.part_of(queue.pop(), settings);
+  TilePlace origin = place.origin(work.tile, schedule.order, settings);
+
+  // A prefetch returns no data and the L2 is coherent, so this is safe even while the previous
+  // kernel writes the operands. It keeps the memory busy between the two kernels.
+  const u32 prefetch_end = min(work.k_end, work.k_begin + settings.prefetch_blocks);
+#pragma unroll 1
+  for (u32 block = work.k_begin + producer; block < prefetch_end; block += PRODUCERS) {
+    x.prefetch(origin.x, block);
+    y.prefetch(origin.y, block);
+  }
+  wait_for_previous_kernel();
+
+  Ring ring(settings);
+  for (u32 filled = 0;;) {
+    const bool is_last = queue.empty();
+    const u32 release_at = work.k_end - min(settings.release_lead, work.k_end - work.k_begin);
+#pragma unroll 1
+    for (u32 block = work.k_begin; block < work.k_end; ++block, ++filled, ring.advance()) {
+      if (is_last && block == release_at) release_next_kernel();
+      if (filled % PRODUCERS != producer) continue;
+      ring.wait_until_empty();
+      const MBarrier full = Ring::full(ring.stage());
+      if (!kDirect || leads_warpgroup(warp_index())) {
+        full.arrive_expecting(LoaderX::kTmaBytes + LoaderY::kTmaBytes);
+      }
+      y.load(ring.offset() + TileX::kBytes, origin.y, block, full);
+      x.load(ring.offset(), origin.x, block, full);
+      if constexpr (kDirect) {
+        fence_for_async_readers();
+        full.arrive();
+      }
+    }
+    if (is_last) break;
+    work = queue.pop();
+    origin = place.origin(work.tile, schedule.order, settings);
+  }
+  release_next_kernel();
+
+  // Other blocks' consumers arrive on this block's barriers, so it stays until they have.
+#pragma unroll 1
+  for (u32 i = 0; place.sharers > 1 && i < settings.stages; ++i, ring.advance()) {
+    ring.wait_until_empty();
+  }
+}
+
+/// Multiplies `blocks` stages into `sums`, freeing each while the next is in the tensor cores.
+template <class AfterIssue>
+__device__ void multiply_stages(Sums& sums, Ring& ring, u32 blocks, u32 x_in_tile,
+                                const ClusterPlace& place, AfterIssue after_last_issue) {
+  const u32 lane = threadIdx.x % 32;
+  const auto free_stage = [&](u32 stage) {
+    if (lane < place.sharers) Ring::empty(stage).arrive_in_block(place.first_sharer + lane);
+  };
+  const u64 first_x = TileX::descriptor(ring.first_address() + TileX::step_to(x_in_tile, 0) * 16);
+  const u64 first_y = TileY::descriptor(ring.first_address() + TileX::kBytes);
+  u32 previous = 0;
+#pragma unroll 1
+  for (u32 block = 0; block < blocks; ++block, ring.advance()) {
+    const u32 to_stage = ring.stage() * (kStageBytes / 16);
+    ring.wait_until_full();
+    wgmma_begin();
+#pragma unroll
+    for (int k = 0; k < TILE_K; k += 16) {
+#pragma unroll
+      for (int i = 0; i < kRowBlocks; ++i) {
+        wgmma<TileX::kMnMajor, TileY::kMnMajor>(
+            sums[i], moved(first_x, to_stage + TileX::step_to(i * 64, k)),
+            moved(first_y, to_stage + TileY::step_to(0, k)), block > 0 || k > 0);
+      }
+    }
+    wgmma_commit();
+    wgmma_wait<1>();
+    if (block > 0) free_stage(previous);
+    previous = ring.stage();
+  }
+  after_last_issue();
+  wgmma_wait<0>();
+  if (blocks > 0) free_stage(previous);
+#pragma unroll
+  for (int i = 0; i < kRowBlocks; ++i) pin_registers(sums[i]);
+}
+
+/// A team's next tile, and the stages of the other team's that come before it.
+struct Job {
+  Work work;
+  TilePlace origin;
+  u32 skipped_stages = 0;
+  bool exists = false;
+};
+
+__device__ inline Job next_job(Queue& queue, bool other_team_first, const Schedule& schedule,
+                               const Settings& settings, const ClusterPlace& place) {
+  Job job{};
+  if (other_team_first && !queue.empty()) {
+    const Work other = queue.pop();
+    job.skipped_stages = other.k_end - other.k_begin;
+  }
+  if (queue.empty()) return job;
+  job.work = place.part_of(queue.pop(), settings);
+  job.origin = place.origin(job.work.tile, schedule.order, settings);
+  job.exists = true;
+  return job;
+}
+
+/// Consumers share each tile, or with ALTERNATE take turns, one storing while the other multiplies.
+__device__ inline void consume(const TensorMap& map_d, const Epilogue& epilogue, float4* partials,
+                               const Schedule& schedule, const Settings& settings,
+                               const ClusterPlace& place, u32 warp) {
+  const u32 consumer = warp / 4;
+  const u32 team = ALTERNATE ? consumer : 0;
+  const u32 x_in_tile = ALTERNATE ? 0 : consumer * kRowBlocks * 64;
+  Ring ring(settings);
+  StagedStore staged(map_d, settings, warp);
+  const ClusterReduction reduction(place, settings.cluster_k);
+  Sums sums = {};  // Stays zero only if there are no terms.
+  Queue queue(schedule, place.worker);
+  Job next = next_job(queue, team == 1, schedule, settings, place);
+  wait_for_previous_kernel();
+  const Epilogue out = epilogue.with_scalars();
+
+  for (u32 turn = 0; next.exists; ++turn) {
+    const auto [work, origin, skipped_stages, exists] = next;
+    out.prefetch_c<kTileM, kTileN>(row_of(origin.x, origin.y), col_of(origin.x, origin.y),
+                                   threadIdx.x % kTeamThreads, kTeamThreads);
+    if constexpr (ALTERNATE) {
+      ring.skip(skipped_stages);
+      Ring::turn(team).wait((turn + team + 1) % 2);
+    }
+    multiply_stages(sums, ring, work.k_end - work.k_begin, x_in_tile, place, [&] {
+      if (ALTERNATE && threadIdx.x % 32 == 0) Ring::turn(team ^ 1).arrive();
+      if (kStore != Store::cluster) next = next_job(queue, ALTERNATE, schedule, settings, place);
+    });
+
+    if constexpr (kStore == Store::cluster) {
+      return reduction.run(out, sums, origin);
+    } else if (HAS_TAIL && work.slot >= 0) {
+      const u64 piece = work.slot * place.sharers + __clusterRelativeBlockRank();
+      store_partial(partials + piece * kQuadsPerTile, sums, x_in_tile);
+    } else {
+#pragma unroll
+      for (int i = 0; i < kRowBlocks; ++i) {
+        const u32 x = origin.x + x_in_tile + i * 64;
+        if constexpr (kStore == Store::staged) {
+          staged.store(out, sums[i], x, origin.y);
+        } else {
+          const TilePlace quad = first_quad(threadIdx.x);
+          store_quads<TILE_Y / 8>(out, sums[i], x + quad.x, origin.y + quad.y);
+        }
+      }
+    }
+  }
+  if (kStore == Store::staged) staged.finish();
+}
+
+/// Initialising is serial within a warp, so four warps share it.
+__device__ inline void set_up_barriers(const Settings& settings, const ClusterPlace& place,
+                                       u32 warp) {
+  if (warp >= 4 || !leads_warp()) return;
+#pragma unroll 1
+  for (u32 stage = warp; stage < settings.stages; stage += 4) {
+    Ring::full(stage).init(kDirect ? 1 + 128 : 1);
+    Ring::empty(stage).init(kTeamThreads / 32 * place.sharers);
+  }
+  if (ALTERNATE && warp < kTeams) Ring::turn(warp).init(4);
+  if (kStore == Store::cluster && warp == 3) ClusterReduction(place, settings.cluster_k).prepare();
+  fence_mbarrier_init();
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    multiply(const __grid_constant__ TensorMap map_x, const __grid_constant__ TensorMap map_y,
+             const __grid_constant__ TensorMap map_d, const Matrix x, const Matrix y,
+             const Epilogue epilogue, float4* partials, const Schedule schedule,
+             const Settings settings) {
+  const ClusterPlace place(settings);
+  const u32 warp = warp_index(), warpgroup = warp / 4;
+
+  // Set up the barriers, in every block that shares stages, before anyone uses them.
+  set_up_barriers(settings, place, warp);
+  if (threadIdx.x == CONSUMERS * 128 && schedule.k_blocks > 0) {
+    if (!DIRECT_X) prefetch_map(map_x);
+    if (!DIRECT_Y) prefetch_map(map_y);
+    if (TMA_STORE) prefetch_map(map_d);
+  }
+  __syncthreads();
+  if (place.sharers > 1) sync_cluster();
+
+  if (warpgroup >= CONSUMERS) {
+    if constexpr (MOVES_REGISTERS) shrink_registers<CONSUMERS == 2 ? 40 : 32>();
+    if (kDirect || leads_warpgroup(warp)) {
+      const u32 first_along_x = place.first_sharer + place.y * settings.cluster_x;
+      produce(LoaderX(map_x, x, place.y, settings.cluster_y, place.first_sharer + place.x,
+                      settings.cluster_x, settings.evict_x),
+              LoaderY(map_y, y, place.x, settings.cluster_x, first_along_x, 1, settings.evict_y),
+              schedule, settings, place, kDirect ? warpgroup - CONSUMERS : 0);
+    }
+    if constexpr (kStore == Store::cluster) {
+      __syncwarp();
+      sync_cluster();
+    }
+  } else {
+    if constexpr (MOVES_REGISTERS) grow_registers<CONSUMERS == 2 ? 232 : 160>();
+    consume(map_d, epilogue, partials, schedule, settings, place, warp);
+  }
+}
+
+}  // namespace tilesmith

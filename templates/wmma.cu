@@ -1,0 +1,183 @@
+// 16-bit GEMM on the tensor cores of sm_75 and later, through nvcuda::wmma and a ring of stages.
+#include <mma.h>
+
+#include "common/epilogue.cuh"
+#include "common/matrix.cuh"
+#include "common/scheduler.cuh"
+
+namespace tilesmith {
+
+namespace wmma = nvcuda::wmma;
+
+constexpr int kFragmentsM = WARP_M / 16, kFragmentsN = WARP_N / 16;
+static_assert(THREADS == TILE_M / WARP_M * (TILE_N / WARP_N) * 32);
+
+template <bool kTransposed>
+struct Major {
+  using Type = wmma::row_major;
+};
+template <>
+struct Major<true> {
+  using Type = wmma::col_major;
+};
+using FragmentA = wmma::fragment<wmma::matrix_a, 16, 16, 16, Input, Major<kTransA>::Type>;
+using FragmentB = wmma::fragment<wmma::matrix_b, 16, 16, 16, Input, Major<kTransB>::Type>;
+using FragmentD = wmma::fragment<wmma::accumulator, 16, 16, 16, float>;
+
+/// One k block of an operand in shared memory, oriented as in global memory.
+template <int kExtent, bool kKContiguous, bool kAligned>
+struct OperandTile {
+  static constexpr int kRows = kKContiguous ? kExtent : TILE_K;
+  static constexpr int kCols = kKContiguous ? TILE_K : kExtent;
+  static constexpr int kPitch = kCols + kChunk;  // Puts eight rows on different banks.
+  static constexpr int kElements = kRows * kPitch;
+  static constexpr int kPerRow = kCols / kChunk, kRowStep = THREADS / kPerRow;
+  static_assert(THREADS % kPerRow == 0 && kRows % kRowStep == 0);
+
+  __device__ static void load(Input* tile, const Matrix& matrix, u32 origin, u32 first_k) {
+    const u32 row = kKContiguous ? origin : first_k, col = kKContiguous ? first_k : origin;
+    const u32 r = threadIdx.x / kPerRow, c = threadIdx.x % kPerRow * kChunk;
+    const Input* from = matrix.at(row + r, col + c);
+    Input* to = tile + r * kPitch + c;
+#if TILESMITH_ARCH >= 80
+    if constexpr (kAligned) {
+      if (matrix.contains(row + kRows - 1, col + kCols - 1)) {
+#pragma unroll
+        for (int i = 0; i < kRows; i += kRowStep, from += kRowStep * matrix.ld) {
+          copy_async(to + i * kPitch, from, 16);
+        }
+        return;
+      }
+      const int bytes =
+          max(0, min(kChunk, matrix.cols - static_cast<int>(col + c))) * sizeof(Input);
+#pragma unroll 1
+      for (int i = 0; i < kRows; i += kRowStep) {
+        copy_async(to + i * kPitch, from + i * matrix.ld, row + r + i < matrix.rows ? bytes : 0);
+      }
+      return;
+    }
+#endif
+    if (kAligned && matrix.contains(row + kRows - 1, col + kCols - 1)) {
+#pragma unroll
+      for (int i = 0; i < kRows; i += kRowStep) {
+        *reinterpret_cast<uint4*>(to + i * kPitch) =
+            *reinterpret_cast<const uint4*>(from + i * matrix.ld);
+      }
+      return;
+    }
+    read_unaligned_tile<kRows, kCols, THREADS, 2>(
+        matrix, row, col, threadIdx.x, [&](u32 at_row, u32 at_col, uint4 chunk) {
+          *reinterpret_cast<uint4*>(tile + at_row * kPitch + at_col) = chunk;
+        });
+  }
+
+  template <class Fragment, int kCount>
+  __device__ static void read(Fragment (&fragments)[kCount], const Input* tile, int first, int k) {
+    const Input* from = tile + first * (kKContiguous ? kPitch : 1);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const int at = i * 16;
+      wmma::load_matrix_sync(fragments[i],
+                             from + (kKContiguous ? at * kPitch + k : k * kPitch + at), kPitch);
+    }
+  }
+};
+using TileA = OperandTile<TILE_M, !kTransA, ALIGNED_A>;
+using TileB = OperandTile<TILE_N, kTransB, ALIGNED_B>;
+constexpr int kStageElements = TileA::kElements + TileB::kElements;
+
+/// A fragment's layout is opaque, so a warp passes each strip of 16 rows through shared memory.
+__device__ inline void store_strip(const Epilogue& out, const FragmentD (&sums)[kFragmentsN],
+                                   float* scratch, u32 row, u32 col) {
+  constexpr int kPitch = WARP_N + 8, kPerRow = WARP_N / 4, kRowStep = 32 / kPerRow;
+  __syncwarp();
+#pragma unroll
+  for (int j = 0; j < kFragmentsN; ++j) {
+    wmma::store_matrix_sync(scratch + j * 16, sums[j], kPitch, wmma::mem_row_major);
+  }
+  __syncwarp();
+  const u32 r = threadIdx.x % 32 / kPerRow, c = threadIdx.x % kPerRow * 4;
+  Vector<Output, 4> values[16 / kRowStep];
+#pragma unroll
+  for (int i = 0; i < 16; i += kRowStep) {
+    const auto four = *reinterpret_cast<const Vector<float, 4>*>(scratch + (r + i) * kPitch + c);
+    values[i / kRowStep] = out.finished<4>(four.at, row + r + i, col + c);
+  }
+#pragma unroll
+  for (int i = 0; i < 16; i += kRowStep) out.store(values[i / kRowStep], row + r + i, col + c);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    multiply(const Matrix a, const Matrix b, const Epilogue epilogue, const TileOrder order,
+             int k_blocks) {
+  extern __shared__ __align__(128) char shared[];
+  Input* const ring = reinterpret_cast<Input*>(shared);
+  const TilePlace tile = order.place(blockIdx.x);
+  const u32 warp = threadIdx.x / 32;
+  const u32 row = warp / (TILE_N / WARP_N) * WARP_M, col = warp % (TILE_N / WARP_N) * WARP_N;
+  const auto load_stage = [&](int stage, int block) {
+    if (block < k_blocks) {
+      Input* to = ring + stage * kStageElements;
+      TileA::load(to, a, tile.x * TILE_M, block * TILE_K);
+      TileB::load(to + TileA::kElements, b, tile.y * TILE_N, block * TILE_K);
+    }
+    commit_copies();
+  };
+  FragmentA fragments_a[2][kFragmentsM];
+  FragmentB fragments_b[2][kFragmentsN];
+  const auto read_fragments = [&](int stage, int step) {
+    const Input* from = ring + stage * kStageElements;
+    TileA::read(fragments_a[step % 2], from, row, step * 16);
+    TileB::read(fragments_b[step % 2], from + TileA::kElements, col, step * 16);
+  };
+  FragmentD sums[kFragmentsM][kFragmentsN];
+#pragma unroll
+  for (int i = 0; i < kFragmentsM * kFragmentsN; ++i) {
+    wmma::fill_fragment(sums[i / kFragmentsN][i % kFragmentsN], 0.0f);
+  }
+  wait_for_previous_kernel();
+
+  // Start every stage.
+#pragma unroll 1
+  for (int stage = 0; stage < STAGES; ++stage) load_stage(stage, stage);
+  wait_for_copies<STAGES - 1>();
+  __syncthreads();
+  if (k_blocks > 0) read_fragments(0, 0);
+
+  // Multiply 16 of k while the next 16 are read. A stage is refilled as soon as all have read it.
+  constexpr int kSteps = TILE_K / 16;
+  static_assert(kSteps % 2 == 0);
+#pragma unroll 1
+  for (int block = 0, stage = 0; block < k_blocks; ++block) {
+    const int spent = stage;
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      if (step == kSteps - 1) {
+        wait_for_copies<STAGES - 2>();
+        __syncthreads();
+        stage = stage + 1 == STAGES ? 0 : stage + 1;
+      }
+      read_fragments(stage, (step + 1) % kSteps);
+#pragma unroll
+      for (int i = 0; i < kFragmentsM; ++i) {
+#pragma unroll
+        for (int j = 0; j < kFragmentsN; ++j) {
+          wmma::mma_sync(sums[i][j], fragments_a[step % 2][i], fragments_b[step % 2][j],
+                         sums[i][j]);
+        }
+      }
+    }
+    load_stage(spent, block + STAGES);
+  }
+  release_next_kernel();
+  __syncthreads();
+
+  const Epilogue out = epilogue.with_scalars();
+  float* scratch = reinterpret_cast<float*>(shared) + warp * 16 * (WARP_N + 8);
+#pragma unroll
+  for (int i = 0; i < kFragmentsM; ++i) {
+    store_strip(out, sums[i], scratch, tile.x * TILE_M + row + i * 16, tile.y * TILE_N + col);
+  }
+}
+
+}  // namespace tilesmith
