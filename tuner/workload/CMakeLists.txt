@@ -3,6 +3,4 @@ find_library(CSV_LIBRARY csv REQUIRED)
 
 add_library(tilesmith_workload STATIC csv_workload.cpp fields.cpp workload.cpp yaml_workload.cpp)
 target_include_directories(tilesmith_workload SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
-target_link_libraries(tilesmith_workload
-  PUBLIC tilesmith_jit
-  PRIVATE ${CSV_LIBRARY} $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+target_link_libraries(tilesmith_workload PUBLIC tilesmith_jit PRIVATE ${CSV_LIBRARY})

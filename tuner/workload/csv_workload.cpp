@@ -59,9 +59,8 @@ class Rows {
  private:
   std::string_view take_line() {
     ++line_;
-    const std::string_view text = rest_.substr(0, rest_.find_first_of("\r\n"));
-    rest_.remove_prefix(text.size());
-    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
+    const std::string_view text = rest_.substr(0, rest_.find('\n'));
+    rest_.remove_prefix(std::min(text.size() + 1, rest_.size()));
     return text;
   }
 
@@ -158,12 +157,6 @@ std::vector<WorkloadRow> read_rows(Rows& rows, const Cells& header) {
 }  // namespace
 
 std::vector<WorkloadRow> parse_csv_workload(std::string_view text, const std::string& file_name) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw InputError(
-        fmt::format("{}:1: this is UTF-16 or a binary file; save it as \"CSV UTF-8\"", file_name));
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-
   for (const char separator : {',', ';', '\t', '|'}) {
     Rows rows(text, separator);
     const auto header = find_header(rows);

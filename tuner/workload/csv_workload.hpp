@@ -9,7 +9,7 @@
 
 namespace tilesmith::tuner {
 
-/// Throws InputError with `file_name` and the line.
+/// Takes text as jit::read_text_file gives it. Throws InputError with `file_name` and the line.
 std::vector<WorkloadRow> parse_csv_workload(std::string_view text, const std::string& file_name);
 
 }  // namespace tilesmith::tuner
