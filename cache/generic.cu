@@ -81,7 +81,7 @@ __device__ void store(void* data, Type type, Index at, Sum value) {
       static_cast<__nv_fp8_e5m2*>(data)[at] = __nv_fp8_e5m2(float(value));
       break;
     case kI8:
-      static_cast<signed char*>(data)[at] = max(-128, min(int(value), 127));
+      static_cast<signed char*>(data)[at] = static_cast<signed char>(int(value));
       break;
     default:
       static_cast<int*>(data)[at] = int(value);

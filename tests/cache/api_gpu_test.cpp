@@ -254,5 +254,27 @@ TEST_F(Api, GenericKernelWithEmptyDimensions) {
   }
 }
 
+TEST_F(Api, GenericKernelPastTwoBillionOutputs) {
+  constexpr std::int64_t kSide = 47'000;
+  Problem problem(kSide, kSide, 1, TILESMITH_I8);
+  problem.out_dtype = TILESMITH_I8;
+  void* memory = nullptr;
+  if (cudaMalloc(&memory, kSide * kSide) != cudaSuccess) GTEST_SKIP() << "needs 2.3 GB";
+  const std::unique_ptr<void, decltype(&cudaFree)> d(memory, cudaFree);
+
+  std::vector<signed char> counting(kSide);
+  for (std::int64_t i = 0; i < kSide; ++i) counting[i] = static_cast<signed char>(i % 101);
+  std::vector<signed char> last_only(kSide);
+  last_only.back() = 1;
+  const DeviceVector<signed char> a(last_only), b(counting);
+  const Handle generic = handle_with(generic_kernel(), problem);
+  generic.gemm(problem, Operands(a.data(), b.data(), memory));
+
+  std::vector<signed char> last_row(kSide);
+  check(cudaMemcpy(last_row.data(), static_cast<char*>(memory) + (kSide - 1) * kSide, kSide,
+                   cudaMemcpyDeviceToHost));
+  EXPECT_TRUE(last_row == counting);
+}
+
 }  // namespace
 }  // namespace tilesmith::cache::testing
