@@ -1,0 +1,32 @@
+// What expressions can read about the problem and the device.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "jit/device.hpp"
+#include "jit/expression.hpp"
+#include "jit/problem.hpp"
+
+namespace tilesmith::jit {
+
+struct Fact {
+  std::string_view name;
+  Type type;
+  /// A string is given as its index in `fact_strings`.
+  std::int64_t (*read)(const Problem&, const Device&);
+  /// The range of `fact_strings` that a string can be.
+  int first_string = 0;
+  int string_count = 0;
+};
+
+/// A fact's index is its slot.
+std::span<const Fact> facts();
+
+/// The names of the types, the layouts and the activations.
+std::vector<std::string> fact_strings();
+
+}  // namespace tilesmith::jit

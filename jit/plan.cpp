@@ -1,0 +1,197 @@
+#include "jit/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "jit/definition.hpp"
+#include "jit/driver.hpp"
+#include "jit/error.hpp"
+#include "jit/launch.hpp"
+#include "jit/module.hpp"
+
+namespace tilesmith::jit {
+namespace {
+
+static_assert(sizeof(CUtensorMap) == kTensorMapBytes);
+
+constexpr std::size_t kBuffers = static_cast<std::size_t>(Buffer::null) + 1;
+using Pointers = std::array<const void*, kBuffers>;
+using Alignments = std::array<std::size_t, kBuffers>;
+using TensorMaps = std::array<CUtensorMap, kMaxTensorMaps>;
+
+/// The alignment that each pointer must have, or 0 if it is not used.
+Alignments needed_alignments(const Problem& p, const Launch& launch) {
+  const auto need = [](bool used, std::size_t bytes) { return used ? bytes : 0; };
+  const int scalar_bytes = size_bytes(accumulator_dtype(p.dtype));
+  Alignments alignments{need(p.k > 0, alignment(p, Operand::a)),
+                        need(p.k > 0, alignment(p, Operand::b)),
+                        need(p.reads_c(), alignment(p, Operand::c)),
+                        need(true, alignment(p, Operand::d)),
+                        need(p.bias, size_bytes(p.out_dtype)),
+                        need(p.device_scalars, scalar_bytes),
+                        need(p.device_scalars, scalar_bytes),
+                        need(launch.workspace_bytes > 0, kWorkspaceAlignment)};
+  for (const TensorMap& map : launch.tensor_maps) {
+    std::size_t& bytes = alignments.at(static_cast<std::size_t>(map.address.buffer));
+    bytes = std::max<std::size_t>(bytes, 16);
+  }
+  return alignments;
+}
+
+void check_pointers(const Pointers& pointers, const Alignments& alignments) {
+  for (std::size_t i = 0; i < kBuffers; ++i) {
+    if (alignments[i] == 0) continue;
+    const auto address = reinterpret_cast<std::uintptr_t>(pointers[i]);
+    if (address != 0 && (address & (alignments[i] - 1)) == 0) continue;
+    const char* name = i < kBufferNames.size() ? kBufferNames.at(i) : "workspace";
+    if (address == 0) throw InputError(fmt::format("the pointer {} is null", name));
+    throw InputError(fmt::format("the pointer {} is {}, but the plan needs it aligned to {} bytes",
+                                 name, pointers[i], alignments[i]));
+  }
+}
+
+void check_scalars(const Operands& operands, const Problem& problem, bool supports_alpha_beta) {
+  if (problem.device_scalars) return;
+  if (!problem.reads_c() && operands.beta != 0) {
+    throw InputError("beta is not 0, but the plan was made for beta = 0; make another plan");
+  }
+  if (!supports_alpha_beta && operands.alpha != 1) {
+    throw InputError("alpha is not 1, but the plan was made for alpha = 1; make another plan");
+  }
+  if (accumulator_dtype(problem.dtype) != DType::i32) return;
+  for (const double scalar : {operands.alpha, operands.beta}) {
+    if (scalar != std::trunc(scalar) || std::abs(scalar) > std::numeric_limits<int>::max()) {
+      throw InputError("with integer types, alpha and beta must be 32-bit integers");
+    }
+  }
+}
+
+void* pointer_to(const Address& address, const Pointers& pointers) {
+  const void* base = pointers[static_cast<std::size_t>(address.buffer)];
+  return static_cast<char*>(const_cast<void*>(base)) + address.offset_bytes;
+}
+
+void encode(const TensorMap& map, const Pointers& pointers, CUtensorMap& encoded) {
+  constexpr std::array<cuuint32_t, kMaxTensorRank> kUnitSteps{1, 1, 1, 1, 1};
+  constexpr cuuint64_t kNoStride = 0;
+  const auto type = map.element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                    : map.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                    : map.element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
+                                             : CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  const auto swizzle = map.swizzle_bytes == 0    ? CU_TENSOR_MAP_SWIZZLE_NONE
+                       : map.swizzle_bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                       : map.swizzle_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                                                 : CU_TENSOR_MAP_SWIZZLE_128B;
+  const auto promotion = map.l2_promotion_bytes == 0     ? CU_TENSOR_MAP_L2_PROMOTION_NONE
+                         : map.l2_promotion_bytes == 64  ? CU_TENSOR_MAP_L2_PROMOTION_L2_64B
+                         : map.l2_promotion_bytes == 128 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+                                                         : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
+  const CUresult result = driver().cuTensorMapEncodeTiled(
+      &encoded, type, static_cast<cuuint32_t>(map.dims.size()), pointer_to(map.address, pointers),
+      map.dims.data(), map.strides_bytes.empty() ? &kNoStride : map.strides_bytes.data(),
+      map.box.data(), kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  if (result != CUDA_SUCCESS) check(result, "encoding tensor map " + map.name);
+}
+
+template <typename T>
+void put(std::byte* at, const T& value) {
+  std::memcpy(at, static_cast<const void*>(&value), sizeof(T));
+}
+
+void put_scalar(std::byte* at, double value, DType dtype) {
+  if (dtype == DType::f64) return put(at, value);
+  if (dtype == DType::i32) return put(at, static_cast<std::int32_t>(value));
+  put(at, static_cast<float>(value));
+}
+
+void launch_step(const LaunchStep& step, CUfunction function, std::byte* bytes, CUstream stream) {
+  std::array<void*, kMaxArguments + 1> arguments{};
+  for (std::size_t i = 0; i < step.arguments.size(); ++i)
+    arguments[i] = bytes + step.arguments[i].offset;
+
+  std::array<CUlaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (step.cluster != std::array{1U, 1U, 1U}) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes[count++].value.clusterDim = {step.cluster[0], step.cluster[1], step.cluster[2]};
+  }
+  if (step.dependent_launch) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+  }
+  const CUlaunchConfig config{
+      .gridDimX = step.grid[0],
+      .gridDimY = step.grid[1],
+      .gridDimZ = step.grid[2],
+      .blockDimX = step.block[0],
+      .blockDimY = step.block[1],
+      .blockDimZ = step.block[2],
+      .sharedMemBytes = step.shared_bytes,
+      .hStream = stream,
+      .attrs = attributes.data(),
+      .numAttrs = count,
+  };
+  const CUresult result = driver().cuLaunchKernelEx(&config, function, arguments.data(), nullptr);
+  if (result != CUDA_SUCCESS) check(result, "launching " + step.kernel);
+}
+
+}  // namespace
+
+struct Plan::State {
+  Problem problem;
+  bool supports_alpha_beta = false;
+  Launch launch;
+  Alignments alignments{};
+  std::shared_ptr<Module> module;
+  std::vector<CUfunction> functions;  ///< One for each step.
+};
+
+Plan::Plan(const Kernel& kernel, std::shared_ptr<Module> module, const Problem& problem,
+           const Device& device) {
+  auto state = std::make_shared<State>();
+  state->problem = problem;
+  state->supports_alpha_beta = kernel.strategy->definition->supports(Feature::alpha_beta);
+  state->launch = resolve_launch(*kernel.strategy, kernel.config, problem, device);
+  state->alignments = needed_alignments(problem, state->launch);
+  for (const LaunchStep& step : state->launch.steps) {
+    state->functions.push_back(module->prepare(step, device));
+  }
+  state->module = std::move(module);
+  state_ = std::move(state);
+}
+
+std::size_t Plan::workspace_bytes() const { return state_->launch.workspace_bytes; }
+
+void Plan::launch(const Operands& operands, CUstream stream) const {
+  const auto& [steps, tensor_maps, workspace_bytes] = state_->launch;
+  if (steps.empty()) return;
+  const Pointers pointers{operands.a,        operands.b,         operands.c,
+                          operands.d,        operands.bias,      operands.alpha_ptr,
+                          operands.beta_ptr, operands.workspace, nullptr};
+  check_pointers(pointers, state_->alignments);
+  check_scalars(operands, state_->problem, state_->supports_alpha_beta);
+  TensorMaps maps;
+  for (std::size_t i = 0; i < tensor_maps.size(); ++i) encode(tensor_maps[i], pointers, maps[i]);
+
+  const DType accumulator = accumulator_dtype(state_->problem.dtype);
+  alignas(kTensorMapAlignment) std::array<std::byte, kMaxArgumentBytes> bytes;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    std::ranges::copy(steps[i].argument_bytes, bytes.begin());
+    for (const LaunchStep::Blank& blank : steps[i].blanks) {
+      using enum LaunchStep::Blank::Kind;
+      std::byte* at = &bytes[blank.offset];
+      if (blank.kind == pointer) put(at, pointer_to(blank.address, pointers));
+      if (blank.kind == tensor_map) put(at, maps[blank.tensor_map]);
+      if (blank.kind == alpha) put_scalar(at, operands.alpha, accumulator);
+      if (blank.kind == beta) put_scalar(at, operands.beta, accumulator);
+    }
+    launch_step(steps[i], state_->functions[i], bytes.data(), stream);
+  }
+}
+
+}  // namespace tilesmith::jit

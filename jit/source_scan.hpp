@@ -1,0 +1,28 @@
+// What a CUDA file includes and which names it spells, without preprocessing it.
+#pragma once
+
+#include <cstddef>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tilesmith::jit {
+
+struct SourceScan {
+  struct Include {
+    std::size_t offset = 0;  ///< Of the opening quote or bracket.
+    int line = 0;
+    std::string name;
+    bool quoted = false;
+  };
+
+  std::vector<Include> includes;  ///< Those under a false #if too.
+  std::set<std::string> identifiers;
+  bool pastes_tokens = false;
+};
+
+/// Skips comments and literals.
+SourceScan scan_source(std::string_view text);
+
+}  // namespace tilesmith::jit

@@ -1,0 +1,238 @@
+#include "jit/space.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jit/definition.hpp"
+#include "jit/error.hpp"
+#include "jit/suggest.hpp"
+
+namespace tilesmith::jit {
+namespace {
+
+constexpr std::uint64_t kMaxVisits = 100'000'000;
+constexpr std::uint64_t kMaxPoints = 16'000'000;
+
+/// Writes the value of each parameter, as the program holds it.
+void values_at(const StrategyDefinition& definition, Point point, std::vector<std::int64_t>& out) {
+  out.resize(definition.values.size());
+  for (std::size_t i = out.size(); i-- > 0;) {
+    const std::vector<std::int64_t>& values = definition.values[i];
+    out[i] = values[point % values.size()];
+    point /= values.size();
+  }
+}
+
+/// Depth first, testing each condition as soon as its parameters are bound.
+class Walk {
+ public:
+  Walk(const StrategyPtr& strategy, const Problem& problem, const Device& device,
+       const Configuration& pinned, bool focused)
+      : definition_(*strategy->definition),
+        evaluate_(definition_.program, problem, device),
+        levels_(strategy->parameters.size() + 1) {
+    space_.strategy = strategy;
+    for (std::size_t i = 0; i + 1 < levels_.size(); ++i)
+      levels_[i].end = definition_.values[i].size();
+    for (const auto& [name, value] : pinned) pin(name, value);
+    for (std::size_t i = levels_.size() - 1; i-- > 0;) {
+      levels_[i].combinations = levels_[i + 1].combinations * (levels_[i].end - levels_[i].begin);
+    }
+    add_conditions(definition_.constraints);
+    if (focused) add_conditions(definition_.focus);
+  }
+
+  /// The space may be empty.
+  Space run() && {
+    visit(0, 0);
+    for (const Level& level : levels_) {
+      for (const Check& check : level.checks) {
+        const Origin& origin = definition_.program.origin(check.condition);
+        space_.removals.push_back({origin.text, origin.place, check.failures * level.combinations});
+      }
+    }
+    if (definition_.estimate) {
+      space_.estimate_ns.reserve(space_.points.size());
+      std::vector<std::int64_t> values;
+      // The walk left the evaluator in the middle of a branch.
+      for (std::size_t i = 0; i + 1 < levels_.size(); ++i) evaluate_.bind(i, 0);
+      for (const Point point : space_.points) {
+        values_at(definition_, point, values);
+        evaluate_.bind_all(values);
+        space_.estimate_ns.push_back(evaluate_(*definition_.estimate));
+      }
+    }
+    return std::move(space_);
+  }
+
+ private:
+  struct Check {
+    Expression condition;
+    std::uint64_t failures = 0;
+  };
+
+  /// Where as many parameters are bound as the level's number.
+  struct Level {
+    std::vector<Check> checks;
+    std::size_t begin = 0, end = 0;  ///< The next parameter's value indices.
+    std::uint64_t combinations = 1;  ///< Of the unbound parameters.
+  };
+
+  void pin(const std::string& name, const Value& value) {
+    const std::vector<std::string>& names = definition_.program.parameter_names;
+    const std::size_t index = std::ranges::find(names, name) - names.begin();
+    if (index == names.size()) {
+      throw InputError(fmt::format("{}: there is no parameter '{}'; {}", definition_.origin, name,
+                                   suggest(name, names)));
+    }
+    const std::vector<Value>& values = space_.strategy->parameters[index].values;
+    Level& level = levels_[index];
+    level.begin = std::ranges::find(values, value) - values.begin();
+    level.end = level.begin + 1;
+    if (level.begin == values.size()) {
+      throw InputError(fmt::format("{}: {} has no value {}; choose a listed one, or add it",
+                                   definition_.origin, name, to_text(value)));
+    }
+  }
+
+  void add_conditions(const std::vector<Expression>& conditions) {
+    for (const Expression& condition : conditions) {
+      levels_[condition.level()].checks.push_back({condition});
+      last_checked_ = std::max<std::size_t>(last_checked_, condition.level());
+    }
+  }
+
+  [[noreturn]] void too_large(std::uint64_t limit, std::string_view what) const {
+    throw InputError(fmt::format(
+        "{}: the space is too large: over {} {}; list fewer values, add constraints, or put the "
+        "most constrained parameters first",
+        definition_.origin, limit, what));
+  }
+
+  void visit(std::size_t depth, Point point) {
+    if (++visits_ > kMaxVisits) too_large(kMaxVisits, "partial combinations to test");
+    Level& level = levels_[depth];
+    for (Check& check : level.checks) {
+      if (evaluate_(check.condition) == 0) {
+        ++check.failures;
+        return;
+      }
+    }
+    if (depth == last_checked_ && space_.points.size() + level.combinations > kMaxPoints) {
+      too_large(kMaxPoints, "valid configurations");
+    }
+    if (depth + 1 == levels_.size()) {
+      space_.points.push_back(point);
+      return;
+    }
+    const std::vector<std::int64_t>& values = definition_.values[depth];
+    for (std::size_t i = level.begin; i < level.end; ++i) {
+      evaluate_.bind(depth, values[i]);
+      visit(depth + 1, point * values.size() + i);
+    }
+  }
+
+  const StrategyDefinition& definition_;
+  Evaluator evaluate_;
+  std::vector<Level> levels_;
+  std::size_t last_checked_ = 0;
+  std::uint64_t visits_ = 0;
+  Space space_;
+};
+
+Space walk(const StrategyPtr& strategy, const Problem& problem, const Device& device,
+           const SpaceOptions& options) {
+  if (options.focused && !strategy->definition->focus.empty()) {
+    Space space = Walk(strategy, problem, device, options.pinned, true).run();
+    if (!space.points.empty()) return space;
+  }
+  return Walk(strategy, problem, device, options.pinned, false).run();
+}
+
+Configuration written_default(const Strategy& strategy, const Problem& problem,
+                              const Device& device) {
+  const StrategyDefinition& definition = *strategy.definition;
+  Configuration config = config_at(strategy, 0);
+  std::vector<std::int64_t> values;
+  values_at(definition, 0, values);
+  Evaluator evaluate(definition.program, problem, device);
+  for (const auto& [index, expression] : definition.defaults) {
+    evaluate.bind_all(values);
+    const std::string& name = strategy.parameters[index].name;
+    const Type type = definition.program.names.at(name).type;
+    values[index] = type == Type::boolean ? evaluate(expression) != 0 : evaluate(expression);
+    config[name] = definition.program.decode(values[index], type);
+  }
+  return config;
+}
+
+}  // namespace
+
+Configuration config_at(const Strategy& strategy, Point point) {
+  Configuration config;
+  for (std::size_t i = strategy.parameters.size(); i-- > 0;) {
+    const Parameter& parameter = strategy.parameters[i];
+    config[parameter.name] = parameter.values[point % parameter.values.size()];
+    point /= parameter.values.size();
+  }
+  return config;
+}
+
+std::optional<Point> point_of(const Strategy& strategy, const Configuration& config) {
+  Point point = 0;
+  for (const Parameter& parameter : strategy.parameters) {
+    const auto given = config.find(parameter.name);
+    if (given == config.end()) return std::nullopt;
+    const auto listed = std::ranges::find(parameter.values, given->second);
+    if (listed == parameter.values.end()) return std::nullopt;
+    point = point * parameter.values.size() + (listed - parameter.values.begin());
+  }
+  return point;
+}
+
+Evaluator evaluator_for(const Strategy& strategy, const Configuration& config,
+                        const Problem& problem, const Device& device) {
+  const auto point = point_of(strategy, config);
+  if (!point) {
+    throw InputError(fmt::format("{}: '{}' does not give each parameter one of its listed values",
+                                 strategy.definition->origin, to_text(config)));
+  }
+  std::vector<std::int64_t> values;
+  values_at(*strategy.definition, *point, values);
+  Evaluator evaluator(strategy.definition->program, problem, device);
+  evaluator.bind_all(values);
+  return evaluator;
+}
+
+Space enumerate_space(const StrategyPtr& strategy, const Problem& problem, const Device& device,
+                      const SpaceOptions& options) {
+  if (const auto reason = why_not_applicable(*strategy, problem, device)) {
+    throw InputError(
+        fmt::format("{} does not take {}: {}", strategy->name, describe(problem), *reason));
+  }
+  Space space = walk(strategy, problem, device, options);
+  if (!space.points.empty()) return space;
+  const auto last =
+      std::find_if(space.removals.rbegin(), space.removals.rend(),
+                   [](const Space::Removal& removal) { return removal.combinations > 0; });
+  throw InputError(fmt::format(
+      "{}: the space is empty for {} on {}: '{}' removes the last {} combinations; loosen it or "
+      "list more values",
+      last->place, describe(problem), arch_name(device.arch), last->condition, last->combinations));
+}
+
+std::optional<Configuration> default_config(const StrategyPtr& strategy, const Problem& problem,
+                                            const Device& device) {
+  if (why_not_applicable(*strategy, problem, device)) return std::nullopt;
+  if (!strategy->definition->defaults.empty()) {
+    Configuration config = written_default(*strategy, problem, device);
+    if (is_valid(*strategy, config, problem, device)) return config;
+  }
+  const Space space = walk(strategy, problem, device, {});
+  if (space.points.empty()) return std::nullopt;
+  const auto best = std::ranges::min_element(space.estimate_ns) - space.estimate_ns.begin();
+  return config_at(*strategy, space.points[best]);
+}
+
+}  // namespace tilesmith::jit

@@ -1,0 +1,196 @@
+#include "jit/strategy.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "jit/definition.hpp"
+#include "jit/embedded.hpp"
+#include "jit/error.hpp"
+#include "jit/hash.hpp"
+#include "jit/space.hpp"
+#include "jit/suggest.hpp"
+#include "jit/text_file.hpp"
+
+namespace tilesmith::jit {
+namespace {
+
+constexpr std::size_t kMaxYamlBytes = 256 << 10;
+constexpr std::string_view kSavedHeading = "tilesmith-strategy 1\n";
+
+/// A strategy whose YAML has been read, but whose macros are not yet settled.
+struct Draft {
+  Draft(const std::string& yaml, const std::string& origin) {
+    if (yaml.size() > kMaxYamlBytes) {
+      throw InputError(
+          fmt::format("{}: larger than the limit of {} KiB", origin, kMaxYamlBytes >> 10));
+    }
+    root = parse_yaml(yaml, origin);
+    definition.yaml = yaml;
+    definition.origin = origin;
+    read_definition(root, strategy, definition);
+  }
+
+  StrategyPtr finish(std::vector<std::string> compiled_in, std::string source_hash) && {
+    std::ranges::sort(compiled_in);
+    for (Parameter& parameter : strategy.parameters) {
+      parameter.compiled_in = std::ranges::binary_search(compiled_in, parameter.name);
+    }
+    definition.compiled_in = std::move(compiled_in);
+    strategy.source_hash = std::move(source_hash);
+    strategy.definition = std::make_shared<const StrategyDefinition>(std::move(definition));
+    return std::make_shared<const Strategy>(std::move(strategy));
+  }
+
+  YamlNode root;
+  Strategy strategy;
+  StrategyDefinition definition;
+};
+
+StrategyPtr load(const std::string& yaml, const Location& file) {
+  Draft draft(yaml, file.path.string());
+  const YamlNode& source = draft.root.required("source");
+  const auto main = find_source(source.scalar(), file);
+  if (!main) {
+    source.fail(
+        fmt::format("the source '{}' is neither beside this file nor a built-in template; "
+                    "check its name",
+                    source.text));
+  }
+  const Sources& sources = draft.definition.sources.emplace(gather_sources(*main));
+  std::vector<std::string> compiled_in;
+  for (const std::string& name : draft.definition.program.parameter_names) {
+    if (sources.pastes_tokens || sources.identifiers.contains(name)) compiled_in.push_back(name);
+  }
+  for (const std::string& name : draft.definition.derived_names) {
+    if (sources.identifiers.contains(name)) compiled_in.push_back(name);
+  }
+  std::string source_hash = hash_hex(yaml + sources.hash);
+  return std::move(draft).finish(std::move(compiled_in), std::move(source_hash));
+}
+
+StrategyPtr load_builtin(const EmbeddedFile& file) {
+  return load(std::string(file.text), {file.path, true});
+}
+
+bool needs(const Problem& problem, Feature feature) {
+  const auto padded = [&](Operand operand) {
+    return problem.placement(operand).ld >
+           std::max<std::int64_t>(stored_extent(problem, operand).cols, 1);
+  };
+  switch (feature) {
+    case Feature::alpha_beta:
+      return !problem.device_scalars && (problem.alpha != 1 || problem.beta != 0);
+    case Feature::strides:
+      return padded(Operand::a) || padded(Operand::b) || padded(Operand::d) ||
+             (problem.reads_c() && padded(Operand::c));
+    case Feature::device_scalars:
+      return problem.device_scalars;
+    case Feature::batch:
+      return problem.batch > 1;
+    case Feature::bias:
+      return problem.bias;
+    case Feature::activation:
+      return problem.activation != Activation::none;
+  }
+  return true;
+}
+
+}  // namespace
+
+StrategyPtr load_strategy(const std::string& file_or_name) {
+  std::vector<std::string> builtin_names;
+  for (const EmbeddedFile& file : list_builtin_files("search_spaces")) {
+    builtin_names.push_back(std::filesystem::path(file.path).stem());
+    if (builtin_names.back() == file_or_name) return load_builtin(file);
+  }
+  std::error_code error;
+  if (!std::filesystem::exists(file_or_name, error) && !error) {
+    throw InputError(fmt::format("{}: no such file or built-in strategy; {}", file_or_name,
+                                 file_or_name.find_first_of("./") == std::string::npos
+                                     ? suggest(file_or_name, builtin_names)
+                                     : "check the path"));
+  }
+  return load(read_text_file(file_or_name, kMaxYamlBytes), {file_or_name, false});
+}
+
+const std::vector<StrategyPtr>& builtin_strategies() {
+  static const std::vector<StrategyPtr> strategies = [] {
+    std::vector<StrategyPtr> all;
+    for (const EmbeddedFile& file : list_builtin_files("search_spaces")) {
+      all.push_back(load_builtin(file));
+    }
+    return all;
+  }();
+  return strategies;
+}
+
+StrategyPtr strategy_from_text(const std::string& yaml, const std::string& origin) {
+  Draft draft(yaml, origin);
+  std::vector<std::string> compiled_in = draft.definition.program.parameter_names;
+  return std::move(draft).finish(std::move(compiled_in), hash_hex(yaml));
+}
+
+// A heading, "key value" lines, an empty line, and the YAML. Readers skip keys that they do not
+// know.
+std::string save_strategy(const Strategy& strategy) {
+  const StrategyDefinition& definition = *strategy.definition;
+  std::string origin = definition.origin;
+  std::ranges::replace(origin, '\n', ' ');
+  return fmt::format("{}origin {}\nsource_hash {}\ncompiled_in {}\n\n{}", kSavedHeading, origin,
+                     strategy.source_hash, fmt::join(definition.compiled_in, " "), definition.yaml);
+}
+
+StrategyPtr restore_strategy(const std::string& saved) {
+  const auto unusable = [] {
+    return InputError("a saved strategy is damaged or from a newer tilesmith; tune again");
+  };
+  const std::size_t gap = saved.find("\n\n");
+  if (!saved.starts_with(kSavedHeading) || gap == std::string::npos) throw unusable();
+  const auto field = [&](std::string_view key) {
+    const std::size_t line = saved.find(fmt::format("\n{} ", key));
+    if (line >= gap) throw unusable();
+    const std::size_t start = line + key.size() + 2;
+    return saved.substr(start, saved.find('\n', start) - start);
+  };
+  Draft draft(saved.substr(gap + 2), field("origin"));
+  std::vector<std::string> compiled_in;
+  std::istringstream names(field("compiled_in"));
+  for (std::string name; names >> name;) {
+    if (!draft.definition.program.names.contains(name)) throw unusable();
+    compiled_in.push_back(name);
+  }
+  return std::move(draft).finish(std::move(compiled_in), field("source_hash"));
+}
+
+std::optional<std::string> why_not_applicable(const Strategy& strategy, const Problem& problem,
+                                              const Device& device) {
+  const StrategyDefinition& definition = *strategy.definition;
+  if (!definition.target.empty() && parse_arch(definition.target) != device.arch) {
+    return fmt::format("its target is {}, and the device is {}", definition.target,
+                       arch_name(device.arch));
+  }
+  Evaluator evaluate(definition.program, problem, device);
+  for (const Expression& condition : definition.applies) {
+    if (evaluate(condition) != 0) continue;
+    const Origin& origin = definition.program.origin(condition);
+    return fmt::format("it needs {} ({})", origin.text, origin.place);
+  }
+  for (std::size_t i = 0; i < kFeatureNames.size(); ++i) {
+    if (needs(problem, static_cast<Feature>(i)) && !definition.features.at(i)) {
+      return fmt::format("its 'supports' does not list {}", kFeatureNames.at(i));
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_valid(const Strategy& strategy, const Configuration& config, const Problem& problem,
+              const Device& device) {
+  if (!point_of(strategy, config) || why_not_applicable(strategy, problem, device)) return false;
+  Evaluator evaluate = evaluator_for(strategy, config, problem, device);
+  return std::ranges::all_of(strategy.definition->constraints,
+                             [&](Expression condition) { return evaluate(condition) != 0; });
+}
+
+}  // namespace tilesmith::jit

@@ -1,0 +1,13 @@
+// Reading the files that kernel authors write.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+
+namespace tilesmith::jit {
+
+/// The file without a byte order mark, and with plain line feeds. Throws InputError.
+std::string read_text_file(const std::filesystem::path& path, std::size_t max_bytes);
+
+}  // namespace tilesmith::jit
