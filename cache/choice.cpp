@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <tuple>
+#include <variant>
 
 #include "cache/generic.hpp"
 #include "jit/compiler.hpp"
@@ -47,22 +48,24 @@ Match match_of(const Winner& winner, const jit::Problem& problem, const jit::Dev
                                                                                 : Match::nearest;
 }
 
-/// The winners that may be offered this problem, closest first. An exact one has distance 0.
-template <typename Winner>
-std::vector<const Winner*> closest_first(const std::vector<Winner>& winners,
-                                         const jit::Problem& problem, const jit::Device& device) {
-  std::vector<std::pair<double, const Winner*>> ranked;
-  for (const Winner& winner : winners) {
-    if (winner.device.arch != device.arch || winner.problem.dtype != problem.dtype) continue;
-    if (!winner.general && !is_very_problem(winner.problem, problem)) continue;
+using AnyWinner = std::variant<const Entry*, const ShippedWinner*>;
+
+/// The winners that may be offered this problem, closest first; of two as close, the one that was
+/// tuned here. An exact one has distance 0.
+std::vector<std::pair<double, AnyWinner>> closest_first(const Sources& sources,
+                                                        const jit::Problem& problem,
+                                                        const jit::Device& device) {
+  std::vector<std::pair<double, AnyWinner>> ranked;
+  const auto add = [&](const auto& winner) {
+    if (winner.device.arch != device.arch || winner.problem.dtype != problem.dtype) return;
+    if (!winner.general && !is_very_problem(winner.problem, problem)) return;
     const double traits = same_traits(winner.device, device) ? 0 : kOtherTraitsDistance;
     ranked.emplace_back(distance(winner.problem, problem) + traits, &winner);
-  }
+  };
+  std::ranges::for_each(sources.entries, add);
+  std::ranges::for_each(sources.shipped, add);
   std::ranges::sort(ranked);
-  std::vector<const Winner*> order;
-  order.reserve(ranked.size());
-  for (const auto& [ignored, winner] : ranked) order.push_back(winner);
-  return order;
+  return ranked;
 }
 
 /// A kernel without its image, if the configuration can be launched on this problem.
@@ -81,28 +84,31 @@ std::optional<jit::Kernel> unbuilt_kernel(const jit::StrategyPtr& strategy,
   return std::nullopt;
 }
 
-std::optional<Choice> choose_entry(const Sources& sources, const jit::Problem& problem,
-                                   const jit::Device& device, const Accept& accept) {
-  for (const Entry* entry : closest_first(sources.entries, problem, device)) {
-    if (!jit::can_serve(entry->kernel, problem, device)) continue;
-    Choice choice{match_of(*entry, problem, device), false, entry->kernel, entry->problem,
-                  entry->time_us};
-    if (accept(choice)) return choice;
+std::optional<Choice> offer(const Entry& entry, const Sources& /*sources*/,
+                            const jit::Problem& problem, const jit::Device& device) {
+  if (!jit::can_serve(entry.kernel, problem, device)) return std::nullopt;
+  return Choice{match_of(entry, problem, device), false, entry.kernel, entry.problem,
+                entry.time_us};
+}
+
+std::optional<Choice> offer(const ShippedWinner& winner, const Sources& sources,
+                            const jit::Problem& problem, const jit::Device& device) {
+  for (const jit::StrategyPtr& strategy : sources.strategies()) {
+    if (strategy->name != winner.strategy) continue;
+    if (const auto kernel = unbuilt_kernel(strategy, winner.config, problem, device)) {
+      return Choice{match_of(winner, problem, device), true, *kernel, winner.problem,
+                    winner.time_us};
+    }
   }
   return std::nullopt;
 }
 
-std::optional<Choice> choose_shipped(const Sources& sources, const jit::Problem& problem,
-                                     const jit::Device& device, const Accept& accept) {
-  for (const ShippedWinner* winner : closest_first(sources.shipped, problem, device)) {
-    for (const jit::StrategyPtr& strategy : sources.strategies()) {
-      if (strategy->name != winner->strategy) continue;
-      const auto kernel = unbuilt_kernel(strategy, winner->config, problem, device);
-      if (!kernel) continue;
-      Choice choice{match_of(*winner, problem, device), true, *kernel, winner->problem,
-                    winner->time_us};
-      if (accept(choice)) return choice;
-    }
+std::optional<Choice> choose_winner(const Sources& sources, const jit::Problem& problem,
+                                    const jit::Device& device, const Accept& accept) {
+  for (const auto& [ignored, any] : closest_first(sources, problem, device)) {
+    auto choice = std::visit(
+        [&](const auto* winner) { return offer(*winner, sources, problem, device); }, any);
+    if (choice && accept(*choice)) return choice;
   }
   return std::nullopt;
 }
@@ -189,7 +195,7 @@ bool may_serve(const Entry& entry, const jit::Problem& problem, const jit::Devic
 Choice choose(const Sources& sources, const jit::Problem& problem, const jit::Device& device,
               const Accept& accept) {
   const Accept any = [](const Choice&) { return true; };
-  for (const auto step : {choose_entry, choose_shipped, choose_default}) {
+  for (const auto step : {choose_winner, choose_default}) {
     if (auto choice = step(sources, problem, device, accept ? accept : any)) return *choice;
   }
   return {Match::untuned, false, generic_kernel(), std::nullopt, 0};

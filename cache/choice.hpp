@@ -40,7 +40,7 @@ bool may_serve(const Entry& entry, const jit::Problem& problem, const jit::Devic
 struct Sources {
   const std::vector<Entry>& entries;
   const std::vector<ShippedWinner>& shipped;
-  /// Called only when no entry serves, so that a tuned application parses no built-in file.
+  /// Called only when no entry is closest, so that a tuned application parses no built-in file.
   std::function<const std::vector<jit::StrategyPtr>&()> strategies = jit::builtin_strategies;
 };
 

@@ -92,6 +92,17 @@ TEST_F(Choose, ShippedWinnersServeIfTheyAreStillValid) {
   EXPECT_EQ(name_of(choice_for(f32_problem(64, 64, 8)).match), "default");
 }
 
+TEST_F(Choose, ACloseShippedWinnerBeatsADistantEntry) {
+  strategies = {made_up_strategy("builtin")};
+  entries.push_back(made_up_entry(f32_problem(64, 64, 64), 16));
+  ship(f32_problem(64, 64, 64), "builtin", 32);
+  ship(f32_problem(4096, 4096, 4096), "builtin", 32);
+
+  EXPECT_TRUE(choice_for(f32_problem(4096, 4096, 2048)).shipped);
+  EXPECT_FALSE(choice_for(f32_problem(64, 64, 64)).shipped);
+  EXPECT_FALSE(choice_for(f32_problem(128, 64, 64)).shipped);
+}
+
 TEST_F(Choose, DefaultsPreferThisArchitectureThenTheLowerEstimate) {
   strategies = {made_up_strategy("unknown"), made_up_strategy("slow", "estimate: 900"),
                 made_up_strategy("quick", "estimate: 100\ndefault: {TILE: 16}"),
@@ -113,7 +124,7 @@ TEST_F(Choose, EachRefusalBringsTheNextBestAndGenericIsLast) {
     offers += std::string(choice.shipped ? "shipped-" : "") + name_of(choice.match).data() + ' ';
     return false;
   });
-  EXPECT_EQ(offers, "exact nearest shipped-exact default ");
+  EXPECT_EQ(offers, "exact shipped-exact nearest default ");
   EXPECT_EQ(last.kernel.strategy->name, "generic");
   EXPECT_EQ(last.match, Match::untuned);
 }
