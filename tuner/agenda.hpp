@@ -1,0 +1,34 @@
+// Which rows of a workload need tuning, and in what order.
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "tuner/tune.hpp"
+
+namespace tilesmith::tuner {
+
+struct Assignment {
+  std::size_t row = 0;
+  jit::Problem problem;
+  std::vector<jit::StrategyPtr> strategies;  ///< Those that take the problem.
+  std::optional<cache::Entry> stored;
+};
+
+struct Agenda {
+  /// One for each row; final for the rows that need no work.
+  std::vector<TuneResult> results;
+  /// Problems that can share binaries are together.
+  std::vector<Assignment> assignments;
+  /// A row, and the earlier row that has the same cache entry.
+  std::vector<std::pair<std::size_t, std::size_t>> repeats;
+};
+
+Agenda make_agenda(const std::vector<WorkloadRow>& rows, const std::vector<cache::Entry>& entries,
+                   const TuneOptions& options);
+
+/// Nothing for a search that ends by itself.
+std::optional<double> budget_s(const SearchOptions& search, std::size_t problems);
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,181 @@
+#include "tuner/check.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+
+#include "jit/error.hpp"
+#include "jit/launch.hpp"
+#include "tuner/compile/binary_map.hpp"
+#include "tuner/pins.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+constexpr std::size_t kLaunchPlansChecked = 2000;
+
+std::optional<std::string> find_refused_launch(const CheckReport& report) {
+  const jit::StrategyPtr& strategy = report.space.strategy;
+  const std::vector<jit::Point>& points = report.space.points;
+  std::optional<std::string> refusal;
+  for (std::size_t i = 0; i < points.size(); i += 1 + points.size() / kLaunchPlansChecked) {
+    const jit::Configuration config = jit::config_at(*strategy, points[i]);
+    try {
+      jit::resolve_launch(*strategy, config, report.problem, report.device);
+    } catch (const jit::CudaError& error) {
+      if (!refusal) refusal = fmt::format("{} (with {})", error.what(), jit::to_text(config));
+    }
+  }
+  return refusal;
+}
+
+std::string key_of(const CheckReport& report, const jit::Configuration& config) {
+  const jit::Strategy& strategy = *report.space.strategy;
+  return jit::binary_key(strategy,
+                         jit::specialization(strategy, config, report.problem, report.device));
+}
+
+jit::CompileJob job_of(const CheckReport& report, const jit::Configuration& config) {
+  return jit::make_compile_job(*report.space.strategy, config, report.problem, report.device);
+}
+
+/// The keys of the sample's binaries, as it fills `report.candidates`.
+std::vector<std::string> draw_sample(CheckReport& report, std::size_t count, std::uint64_t seed) {
+  std::vector<jit::Point> points = report.space.points;
+  if (count < points.size()) std::shuffle(points.begin(), points.end(), std::mt19937_64(seed));
+
+  std::vector<std::string> keys{key_of(report, report.first)};
+  report.candidates = {{report.first, false, "", {}}};
+  std::unordered_set<std::string> seen{keys[0]};
+  for (const jit::Point point : points) {
+    if (keys.size() >= count) break;
+    jit::Configuration config = jit::config_at(*report.space.strategy, point);
+    std::string key = key_of(report, config);
+    const bool is_new = seen.insert(key).second;
+    if (config != report.first && (is_new || count > report.binaries)) {
+      keys.push_back(std::move(key));
+      report.candidates.push_back({std::move(config), false, "", {}});
+    }
+  }
+  return keys;
+}
+
+}  // namespace
+
+jit::Problem problem_taken_by(const jit::Strategy& strategy, const Fields& given,
+                              const jit::Device& device) {
+  std::vector<Fields> choices{given};
+  const auto vary = [&](const std::string& name, const std::vector<std::string>& values) {
+    if (given.contains(name)) return;
+    std::vector<Fields> varied;
+    for (const std::string& value : values) {
+      for (const Fields& fields : choices) varied.emplace_back(fields)[name] = value;
+    }
+    choices = std::move(varied);
+  };
+  vary("dtype", {"f16", "bf16", "f32", "tf32", "f64", "e4m3", "e5m2", "i8", "i32"});
+  vary("layout", {"nn", "nt", "tn", "tt"});
+  vary("out_dtype", {"", "f32", "f16"});
+  vary("shape", {"2048x2048x2048", "16x4096x4096", "1x4096x4096", "64x64x64", "1023x1025x1027"});
+
+  std::string refusal;
+  std::string invalid;
+  for (const Fields& fields : choices) {
+    try {
+      const jit::Problem problem = problem_from_fields(fields);
+      const auto why = jit::why_not_applicable(strategy, problem, device);
+      if (!why) return problem;
+      if (refusal.empty()) refusal = fmt::format("{}: {}", jit::describe(problem), *why);
+    } catch (const jit::InputError& error) {
+      if (invalid.empty()) invalid = error.what();
+    }
+  }
+  if (refusal.empty()) throw jit::InputError(invalid);
+  throw jit::InputError(fmt::format(
+      "on {}, {} does not take {}. Name a problem that it takes with --shape, --dtype and "
+      "--layout, or another --arch",
+      jit::arch_name(device.arch), strategy.name, refusal));
+}
+
+std::size_t CheckReport::failed() const {
+  return static_cast<std::size_t>(
+      std::ranges::count(candidates, false, &CheckedCandidate::compiled));
+}
+
+CheckReport check_space(const jit::StrategyPtr& strategy, const std::vector<std::string>& pins,
+                        const jit::Problem& problem, const jit::Device& device) {
+  const jit::Configuration pinned = resolve_pins(*strategy, pins);
+  CheckReport report;
+  report.problem = problem;
+  report.device = device;
+  report.space = jit::enumerate_space(strategy, problem, device, {.pinned = pinned});
+  report.binaries = map_binaries(report.space, problem, device).keys.size();
+  report.refused_launch = find_refused_launch(report);
+
+  report.first = jit::default_config(strategy, problem, device).value_or(jit::Configuration());
+  for (const auto& [name, value] : pinned) report.first[name] = value;
+  if (!jit::point_of(*strategy, report.first) ||
+      !jit::is_valid(*strategy, report.first, problem, device)) {
+    const Landscape landscape(report.space);
+    report.first = landscape.config(landscape.nearest(report.first, 0));
+  }
+  return report;
+}
+
+void compile_sample(CheckReport& report, std::size_t count, std::uint64_t seed, CompilePool& pool,
+                    const std::function<void(std::size_t, std::size_t)>& on_progress) {
+  const std::vector<std::string> keys =
+      draw_sample(report, std::min(count, report.space.points.size()), seed);
+  std::size_t requested = 0;
+  for (std::size_t done = 0; done < keys.size();) {
+    for (; requested < keys.size() && pool.compiling().size() < 2 * pool.workers(); ++requested) {
+      if (pool.state(keys[requested]) == BinaryState::missing) {
+        pool.request(keys[requested], job_of(report, report.candidates[requested].config));
+      }
+    }
+    const BinaryState state = pool.state(keys[done]);
+    if (state == BinaryState::compiling) {
+      on_progress(done, keys.size());
+      pool.collect(std::chrono::seconds(1));
+      continue;
+    }
+    CheckedCandidate& candidate = report.candidates[done];
+    candidate.compiled = state == BinaryState::ready;
+    if (candidate.compiled) {
+      candidate.resources = resources_in(pool.log(keys[done]));
+    } else {
+      candidate.log = pool.log(keys[done]);
+    }
+    ++done;
+  }
+}
+
+std::vector<std::filesystem::path> emit_first(const CheckReport& report, CompilePool& pool,
+                                              const std::filesystem::path& directory) {
+  const std::string key = key_of(report, report.first);
+  const jit::CompileJob job = job_of(report, report.first);
+  const std::string stem = "generated_" + std::filesystem::path(job.name).stem().string();
+  std::vector<std::filesystem::path> written;
+  const auto write = [&](const std::filesystem::path& file, const std::string& bytes) {
+    std::error_code error;
+    std::filesystem::create_directories(file.parent_path(), error);
+    if (std::ofstream stream(file, std::ios::binary); !(stream << bytes << std::flush)) {
+      throw jit::Error(fmt::format("--emit: cannot write {}", file.string()));
+    }
+    written.push_back(file);
+  };
+  write(directory / (stem + ".cu"), job.source);
+  for (const auto& [name, text] : job.headers) {
+    // Rooting the name drops any leading "..", which would lead out of the directory.
+    const auto inside = (std::filesystem::path("/") / name).lexically_normal().relative_path();
+    write(directory / "generated_headers" / inside, text);
+  }
+  write(directory / (stem + ".log"), fmt::format("{}\n{}\n{}", jit::to_text(report.first),
+                                                 fmt::join(job.options, " "), pool.log(key)));
+  if (pool.state(key) == BinaryState::ready) write(directory / (stem + ".cubin"), *pool.image(key));
+  return written;
+}
+
+}  // namespace tilesmith::tuner

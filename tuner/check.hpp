@@ -1,0 +1,60 @@
+// What can be learnt about a strategy without a GPU: its space, and how its candidates compile.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jit/space.hpp"
+#include "tuner/compile/compile_pool.hpp"
+#include "tuner/compile/resources.hpp"
+#include "tuner/workload/workload.hpp"
+
+namespace tilesmith::tuner {
+
+/// A problem that the strategy takes and that has the given fields. Throws InputError if there is
+/// none among the common ones.
+jit::Problem problem_taken_by(const jit::Strategy& strategy, const Fields& given,
+                              const jit::Device& device);
+
+struct CheckedCandidate {
+  jit::Configuration config;
+  bool compiled = false;
+  std::string log;  ///< Only if it did not compile.
+  Resources resources;
+};
+
+struct CheckReport {
+  jit::Problem problem;
+  jit::Device device;
+  jit::Space space;
+  std::size_t binaries = 0;
+  /// The default, or the nearest to it that has the pinned values.
+  jit::Configuration first;
+  /// The first launch plan found to be beyond the device's limits, and why.
+  std::optional<std::string> refused_launch;
+  std::vector<CheckedCandidate> candidates;
+
+  [[nodiscard]] std::size_t failed() const;
+};
+
+/// Throws InputError for an empty space or an expression that fails. Launch plans are worked out
+/// for at most a few thousand configurations, spread over the space.
+CheckReport check_space(const jit::StrategyPtr& strategy, const std::vector<std::string>& pins,
+                        const jit::Problem& problem, const jit::Device& device);
+
+/// Compiles `first` and a seeded sample, `count` in all, preferring binaries not yet in the sample.
+/// `on_progress` is told how many are done, of how many.
+void compile_sample(CheckReport& report, std::size_t count, std::uint64_t seed, CompilePool& pool,
+                    const std::function<void(std::size_t, std::size_t)>& on_progress);
+
+/// Writes the source of `first` with the headers that it includes, its compiler options and log,
+/// and its CUBIN if it compiles. Call it after `compile_sample`. Never replaces the strategy's own
+/// source: the names begin with "generated".
+std::vector<std::filesystem::path> emit_first(const CheckReport& report, CompilePool& pool,
+                                              const std::filesystem::path& directory);
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,186 @@
+#include "tuner/cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <limits>
+
+#include "jit/error.hpp"
+#include "tuner/cli/commands.hpp"
+
+namespace tilesmith::cli {
+namespace {
+
+constexpr int kMostJobs = 1024;
+
+void add_problem_flags(CLI::App& command, Arguments& arguments) {
+  const auto add = [&](const std::string& name, const char* type, const char* help) {
+    std::string flag = "--" + name;
+    std::ranges::replace(flag, '_', '-');
+    const auto keep = [&arguments, name](const std::string& text) {
+      arguments.fields[name] = text;
+    };
+    return command.add_option_function<std::string>(flag, keep, help)
+        ->type_name(type)
+        ->group("Problem");
+  };
+  add("shape", "MxNxK", "D is M x N, and each sum has K terms");
+  add("dtype", "TYPE", "Of A and B: f16, bf16, f32, tf32, f64, e4m3, e5m2, i8 or i32");
+  add("out_dtype", "TYPE", "Of C and D; by default the natural one for --dtype");
+  add("layout", "LAYOUT", "nn (default), nt, tn or tt; t is stored transposed");
+  add("order", "ORDER", "row (default) or col");
+  add("alpha", "NUMBER", "Default 1");
+  add("beta", "NUMBER", "Default 0");
+  for (const char* name : {"lda", "ldb", "ldc", "ldd"}) add(name, "N", "Default packed");
+  add("batch", "N", "Default 1");
+  add("activation", "NAME", "none (default), relu, gelu, gelu_tanh or silu");
+  command
+      .add_flag_callback(
+          "--bias", [&arguments] { arguments.fields["bias"] = "true"; }, "Add a bias to each row")
+      ->group("Problem");
+}
+
+/// One value each time, so that a workload can follow the flag.
+CLI::Option* add_repeatable(CLI::App& command, const char* flag, std::vector<std::string>& values,
+                            const char* type, const char* help) {
+  return command.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+CLI::Option* add_pins(CLI::App& command, Arguments& arguments) {
+  return add_repeatable(command, "--config", arguments.pins, "NAME=VALUE",
+                        "Hold a parameter at one value; repeatable");
+}
+
+void add_groups(CLI::App& command, Arguments& arguments) {
+  add_repeatable(command, "--group", arguments.groups, "NAME",
+                 "Only this group of the workload; repeatable");
+}
+
+void add_rows(CLI::App& command, Arguments& arguments) {
+  command.add_option("WORKLOAD", arguments.workload,
+                     "A CSV or YAML file, `suite`, or `common` (default)");
+  add_problem_flags(command, arguments);
+  add_groups(command, arguments);
+  add_repeatable(command, "--space", arguments.spaces, "SPACE",
+                 "A strategy's file or built-in name; repeatable");
+  add_pins(command, arguments);
+  command.add_option("--seed", arguments.seed, "For the search and the data; default 0");
+}
+
+void add_arch(CLI::App& command, Arguments& arguments) {
+  command.add_option("--arch", arguments.arch, "Such as sm_90; by default this machine's GPU");
+}
+
+void add_jobs(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option("-j,--jobs", arguments.jobs, "Compiler processes; default one per core less one")
+      ->check(CLI::Range(1, kMostJobs));
+}
+
+void add_tune_flags(CLI::App& tune, Arguments& arguments) {
+  add_rows(tune, arguments);
+  tune.add_option("--budget", arguments.budget,
+                  "Time for the whole run, such as 90s or 5m; default 6s a problem, at least 20s");
+  tune.add_option_function<int>(
+          "--evals", [&arguments](int count) { arguments.evaluations = count; },
+          "Trials for each problem")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+  tune.add_option("--search", arguments.search, "local (default), random or exhaustive");
+  tune.add_option("--timeout", arguments.timeout, "For one launch of a candidate; default 5s");
+  add_jobs(tune, arguments);
+  tune.add_flag("--force", arguments.force, "Search on, even where there is nothing to do");
+  tune.add_flag("--retry-failed", arguments.retry_failed, "Like --force, and repeat failed trials");
+  tune.add_flag("--no-shipped", arguments.no_shipped, "Do not start from the shipped winners");
+  tune.add_option("--record", arguments.record, "Write every trial to this file; implies --force");
+  tune.add_option("--replay", arguments.replay, "Search a recording, without a GPU or the cache")
+      ->excludes("--record", "--space", "--config");
+}
+
+void add_check_flags(CLI::App& check, Arguments& arguments) {
+  check.add_option("SPACE", arguments.spaces, "A strategy's file or built-in name")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  add_problem_flags(check, arguments);
+  add_arch(check, arguments);
+  add_pins(check, arguments);
+  check.add_option("--compile", arguments.compile, "Compile the default and a sample")
+      ->type_name("N|all");
+  check.add_option("--emit", arguments.emit, "Write one configuration's source and CUBIN here")
+      ->type_name("DIR");
+  check.add_option("--seed", arguments.seed, "For the sample; default 0");
+  add_jobs(check, arguments);
+}
+
+}  // namespace
+
+Arguments parse_arguments(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Finds the fastest GEMM kernel for your shapes on your GPU.", "tilesmith");
+  app.set_version_flag("--version", "tilesmith " TILESMITH_VERSION);
+  const auto add_common_flags = [&](CLI::App& command) {
+    command.add_flag_callback(
+        "--json", [&] { arguments.json = true; }, "Print results as JSON");
+    command
+        .add_option("--cache", arguments.cache, "Default $TILESMITH_CACHE or ~/.cache/tilesmith")
+        ->type_name("DIR");
+  };
+  const auto add_command = [&](CLI::App& parent, const char* name, decltype(Arguments::command) run,
+                               const char* help) -> CLI::App& {
+    CLI::App& command = *parent.add_subcommand(name, help);
+    add_common_flags(command);
+    if (run != nullptr) command.callback([&arguments, run] { arguments.command = run; });
+    return command;
+  };
+  add_common_flags(app);
+  app.require_subcommand(0, 1);
+
+  add_tune_flags(add_command(app, "tune", tune_command, "Find and store the fastest kernels"),
+                 arguments);
+  CLI::App& query =
+      add_command(app, "query", query_command, "Show the kernel that serves a problem");
+  add_problem_flags(query, arguments);
+  query.get_option("--shape")->required();
+  add_arch(query, arguments);
+  CLI::App& bench =
+      add_command(app, "bench", bench_command, "Time what applications get, beside cuBLASLt");
+  add_rows(bench, arguments);
+  bench.footer("Google Benchmark's flags, such as --benchmark_filter=decode, are passed on.");
+  add_check_flags(add_command(app, "check", check_command, "Examine and compile a strategy"),
+                  arguments);
+  CLI::App& workload = add_command(app, "workload", workload_command, "List a workload's problems");
+  workload.add_option("FILE", arguments.workload, "A CSV or YAML file, `suite` or `common`")
+      ->required();
+  add_groups(workload, arguments);
+  CLI::App& cache = add_command(app, "cache", nullptr, "Show what is tuned");
+  cache.require_subcommand(1);
+  add_arch(add_command(cache, "list", cache_list_command, "One line for each winner"), arguments);
+  add_arch(add_command(cache, "export", cache_export_command, "The winners as JSON lines"),
+           arguments);
+  add_command(app, "doctor", doctor_command, "Check the driver, the toolkit and the cache");
+
+  std::vector<std::string> reversed;
+  for (int i = 1; i < argc; ++i) {
+    if (std::string_view(argv[i]).starts_with("--benchmark_")) {
+      arguments.benchmark_flags.emplace_back(argv[i]);
+    } else {
+      reversed.emplace(reversed.begin(), argv[i]);
+    }
+  }
+  try {
+    app.parse(reversed);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return {};
+  } catch (const CLI::ParseError& error) {
+    const auto commands = app.get_subcommands();
+    throw jit::InputError(std::string(error.what()) + "; see `tilesmith " +
+                          (commands.empty() ? "" : commands[0]->get_name() + " ") + "--help`");
+  }
+  if (arguments.command == nullptr) throw jit::InputError("a command is needed\n\n" + app.help());
+  if (!arguments.benchmark_flags.empty() && arguments.command != bench_command) {
+    throw jit::InputError(arguments.benchmark_flags[0] + " is a flag of `tilesmith bench` only");
+  }
+  return arguments;
+}
+
+}  // namespace tilesmith::cli

@@ -1,0 +1,45 @@
+// The command line, parsed but not yet interpreted.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuner/workload/workload.hpp"
+
+namespace tilesmith::cli {
+
+struct Arguments {
+  int (*command)(const Arguments&) = nullptr;
+  bool json = false;
+  std::string cache;
+  std::string arch;
+
+  std::string workload;
+  tuner::Fields fields;  ///< The problem's flags that were given.
+  std::vector<std::string> groups;
+  std::vector<std::string> spaces;
+  std::vector<std::string> pins;
+  std::uint64_t seed = 0;
+  int jobs = 0;  ///< 0 for the default.
+
+  std::string search = "local";
+  std::string budget;
+  std::string timeout = "5s";
+  std::optional<int> evaluations;
+  std::string record;
+  std::string replay;
+  bool force = false;
+  bool retry_failed = false;
+  bool no_shipped = false;
+
+  std::string compile;
+  std::string emit;
+  std::vector<std::string> benchmark_flags;
+};
+
+/// Without a `command` after --help or --version, which it prints. Throws InputError.
+Arguments parse_arguments(int argc, char** argv);
+
+}  // namespace tilesmith::cli

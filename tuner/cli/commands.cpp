@@ -1,0 +1,140 @@
+#include "tuner/cli/commands.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
+#include "jit/error.hpp"
+#include "tuner/cli/inputs.hpp"
+#include "tuner/cli/output.hpp"
+#include "tuner/cli/progress_bar.hpp"
+#include "tuner/pins.hpp"
+
+namespace tilesmith::cli {
+namespace {
+
+template <typename Result>
+void print(const Arguments& arguments, const Result& result) {
+  arguments.json ? print_json(result) : print_text(result);
+}
+
+std::size_t compile_count(const std::string& text) {
+  if (text == "all") return std::numeric_limits<std::size_t>::max();
+  std::size_t count = 0;
+  const char* end = text.data() + text.size();
+  if (const auto parsed = std::from_chars(text.data(), end, count);
+      !text.empty() && (parsed.ptr != end || parsed.ec != std::errc())) {
+    throw jit::InputError(fmt::format("--compile {}: expected a count or `all`", text));
+  }
+  return count;
+}
+
+std::vector<cache::Entry> cached_entries(const Arguments& arguments) {
+  const std::filesystem::path directory = cache_directory(arguments);
+  std::vector<cache::Entry> entries;
+  for (const int arch : arguments.arch.empty() ? tuner::cached_architectures(directory)
+                                               : std::vector{jit::parse_arch(arguments.arch)}) {
+    std::ranges::move(cache::read_entries(directory, arch), std::back_inserter(entries));
+  }
+  if (entries.empty()) {
+    fmt::print(stderr, "Nothing is tuned in {}; run `tilesmith tune`.\n", directory.string());
+  }
+  return entries;
+}
+
+}  // namespace
+
+int query_command(const Arguments& arguments) {
+  const jit::Problem problem = tuner::problem_from_fields(arguments.fields);
+  const jit::Device device = assumed_device(arguments);
+  const auto entries = cache::read_entries(cache_directory(arguments), device.arch);
+  print(arguments, Answer{problem, device, cache::choose(entries, problem, device)});
+  return kDone;
+}
+
+int bench_command(const Arguments& arguments) {
+  std::vector<tuner::BenchCase> cases;
+  for (const auto& [group, problem] : rows(arguments)) cases.push_back({group, problem});
+  tuner::BenchOptions options;
+  options.seed = arguments.seed;
+  options.cache_directory = cache_directory(arguments);
+  options.benchmark_flags = arguments.benchmark_flags;
+  if (!arguments.spaces.empty() || !arguments.pins.empty()) {
+    options.strategies = strategies(arguments);
+    options.pinned = tuner::resolve_pins(*options.strategies.at(0), arguments.pins);
+  }
+
+  std::vector<tuner::BenchResult> results;
+  {
+    ProgressBar bar;
+    const std::size_t total = cases.size() * std::max<std::size_t>(1, options.strategies.size());
+    std::size_t done = 0;
+    options.on_result = [&](const tuner::BenchResult& result) {
+      ++done;
+      bar.show(static_cast<double>(done) / static_cast<double>(total),
+               fmt::format("{}/{} | {}", done, total, jit::describe(result.problem)));
+    };
+    results = tuner::run_bench(cases, options);
+  }
+  print(arguments, results);
+  const auto count = [&](tuner::BenchResult::Status status) {
+    return std::ranges::count(results, status, &tuner::BenchResult::status);
+  };
+  using enum tuner::BenchResult::Status;
+  return count(ok) > 0 && count(failed) == 0 ? kDone : kFailed;
+}
+
+int check_command(const Arguments& arguments) {
+  const std::size_t count =
+      std::max<std::size_t>(compile_count(arguments.compile), arguments.emit.empty() ? 0 : 1);
+  const jit::StrategyPtr strategy = jit::load_strategy(arguments.spaces.at(0));
+  const jit::Device device = assumed_device(arguments);
+  tuner::CheckReport report =
+      tuner::check_space(strategy, arguments.pins,
+                         tuner::problem_taken_by(*strategy, arguments.fields, device), device);
+
+  std::vector<std::filesystem::path> emitted;
+  if (count > 0) {
+    tuner::TrialStore store(cache_directory(arguments), device.arch);
+    tuner::CompilePool pool(store, compile_workers(arguments));
+    ProgressBar bar;
+    tuner::compile_sample(report, count, arguments.seed, pool,
+                          [&](std::size_t done, std::size_t all) {
+                            bar.show(static_cast<double>(done) / static_cast<double>(all),
+                                     fmt::format("{}/{} compiled", done, all));
+                          });
+    if (!arguments.emit.empty()) emitted = tuner::emit_first(report, pool, arguments.emit);
+  }
+  print(arguments, report);
+  std::fflush(stdout);
+  for (const auto& file : emitted) fmt::print(stderr, "Wrote {}\n", file.string());
+  return report.failed() == 0 ? kDone : kFailed;
+}
+
+int workload_command(const Arguments& arguments) {
+  print(arguments, rows(arguments));
+  return kDone;
+}
+
+int cache_list_command(const Arguments& arguments) {
+  print(arguments, cached_entries(arguments));
+  return kDone;
+}
+
+int cache_export_command(const Arguments& arguments) {
+  for (const cache::Entry& entry : cached_entries(arguments)) {
+    fmt::print("{}\n", cache::shipped_line(entry));
+  }
+  return kDone;
+}
+
+int doctor_command(const Arguments& arguments) {
+  const std::vector<tuner::Finding> findings = tuner::examine_machine(cache_directory(arguments));
+  print(arguments, findings);
+  const auto is_fine = [](const tuner::Finding& finding) { return finding.ok || finding.gpu_only; };
+  return std::ranges::all_of(findings, is_fine) ? kDone : kFailed;
+}
+
+}  // namespace tilesmith::cli

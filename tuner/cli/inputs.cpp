@@ -1,0 +1,108 @@
+#include "tuner/cli/inputs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "cache/store.hpp"
+#include "jit/error.hpp"
+#include "jit/suggest.hpp"
+#include "tuner/compile/compile_pool.hpp"
+#include "tuner/doctor.hpp"
+#include "tuner/pins.hpp"
+
+namespace tilesmith::cli {
+namespace {
+
+void keep_groups(std::vector<tuner::WorkloadRow>& rows, const std::vector<std::string>& wanted) {
+  std::vector<std::string> groups;
+  for (const tuner::WorkloadRow& row : rows) {
+    if (!row.group.empty() && std::ranges::count(groups, row.group) == 0)
+      groups.push_back(row.group);
+  }
+  for (const std::string& group : wanted) {
+    if (std::ranges::count(groups, group) > 0) continue;
+    throw jit::InputError(fmt::format(
+        "--group {}: the workload has no such group; {}", group,
+        groups.empty() ? "its rows have no `group` column" : jit::suggest(group, groups)));
+  }
+  std::erase_if(rows, [&](const auto& row) { return std::ranges::count(wanted, row.group) == 0; });
+}
+
+}  // namespace
+
+std::filesystem::path cache_directory(const Arguments& arguments) {
+  return cache::cache_directory(arguments.cache);
+}
+
+std::vector<tuner::WorkloadRow> rows(const Arguments& arguments) {
+  std::vector<tuner::WorkloadRow> rows;
+  if (arguments.fields.empty()) {
+    rows = tuner::read_workload(arguments.workload.empty() ? "common" : arguments.workload);
+  } else if (!arguments.workload.empty()) {
+    throw jit::InputError(
+        "give either a workload or a problem's flags (--shape, --dtype, ...), not both");
+  } else if (!arguments.fields.contains("shape")) {
+    throw jit::InputError("a problem's flags need --shape MxNxK");
+  } else {
+    rows = {{"", tuner::problem_from_fields(arguments.fields)}};
+  }
+  if (!arguments.groups.empty()) keep_groups(rows, arguments.groups);
+  return rows;
+}
+
+std::vector<jit::StrategyPtr> strategies(const Arguments& arguments) {
+  std::vector<jit::StrategyPtr> chosen;
+  for (const std::string& space : arguments.spaces) {
+    const jit::StrategyPtr strategy = jit::load_strategy(space);
+    const auto namesake = std::ranges::find_if(
+        chosen, [&](const jit::StrategyPtr& other) { return other->name == strategy->name; });
+    if (namesake == chosen.end()) {
+      chosen.push_back(strategy);
+    } else if ((*namesake)->source_hash != strategy->source_hash) {
+      throw jit::InputError(
+          fmt::format("--space {}: another strategy is also called '{}'; change the `name` of one",
+                      space, strategy->name));
+    }
+  }
+  return tuner::strategies_with_pins(chosen.empty() ? jit::builtin_strategies() : chosen,
+                                     arguments.pins);
+}
+
+jit::Device assumed_device(const Arguments& arguments) {
+  int arch = arguments.arch.empty() ? 0 : jit::parse_arch(arguments.arch);
+  try {
+    jit::Device detected = jit::detect_device();
+    if (arch == 0 || arch == detected.arch) return detected;
+  } catch (const jit::NoGpuError&) {
+    if (arch == 0) {
+      const std::vector<int> cached = tuner::cached_architectures(cache_directory(arguments));
+      arch = cached.size() == 1 ? cached[0] : 90;
+      fmt::print(stderr, "There is no GPU, so this is for {}; --arch chooses another.\n",
+                 jit::arch_name(arch));
+    }
+  }
+  const auto entries = cache::read_entries(cache_directory(arguments), arch);
+  return entries.empty() ? jit::typical_device(arch) : entries[0].device;
+}
+
+int compile_workers(const Arguments& arguments) {
+  return arguments.jobs > 0 ? arguments.jobs : tuner::default_compile_workers();
+}
+
+double parse_seconds(const std::string& flag, const std::string& text) {
+  constexpr double kLongestSeconds = 1e8;
+  const std::map<std::string, double> units{{"ms", 1e-3}, {"", 1},     {"s", 1},
+                                            {"m", 60},    {"min", 60}, {"h", 3600}};
+  double number = 0;
+  const char* rest = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  const auto unit = units.find(*rest == ' ' ? rest + 1 : rest);
+  const double seconds = unit == units.end() ? 0 : number * unit->second;
+  if (seconds >= 1e-3 && seconds <= kLongestSeconds) return seconds;
+  throw jit::InputError(
+      fmt::format("{} {}: expected a time above 0, such as 500ms, 90s, 5m or 1h", flag, text));
+}
+
+}  // namespace tilesmith::cli

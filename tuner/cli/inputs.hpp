@@ -1,0 +1,30 @@
+// What the commands' shared arguments stand for. These throw InputError.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "jit/strategy.hpp"
+#include "tuner/cli/arguments.hpp"
+
+namespace tilesmith::cli {
+
+std::filesystem::path cache_directory(const Arguments& arguments);
+
+/// The problem of the flags, else the workload's rows in the chosen groups.
+std::vector<tuner::WorkloadRow> rows(const Arguments& arguments);
+
+/// Those of --space, else the built-in ones; of these, the ones that list every pinned value.
+std::vector<jit::StrategyPtr> strategies(const Arguments& arguments);
+
+/// For commands that need no GPU. The architecture is --arch, else the GPU's, else the cache's only
+/// one, else sm_90. The traits are the GPU's, else those in the cache, else a typical card's.
+jit::Device assumed_device(const Arguments& arguments);
+
+int compile_workers(const Arguments& arguments);
+
+/// "500ms", "90s", "5m", "1h", or a number of seconds.
+double parse_seconds(const std::string& flag, const std::string& text);
+
+}  // namespace tilesmith::cli

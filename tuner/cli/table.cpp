@@ -1,0 +1,29 @@
+#include "tuner/cli/table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tilesmith::cli {
+
+void print_table(const Table& table, std::string_view alignment) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (auto row = table.rbegin(); row != table.rend(); ++row) {
+    const bool heading = table.size() > 1 && &*row == &table.front();
+    for (std::size_t column = 0; column < row->size(); ++column) {
+      if (heading && widths[column] == 0) continue;
+      widths[column] = std::max(widths[column], (*row)[column].size());
+    }
+  }
+  for (const auto& row : table) {
+    std::string line;
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      if (widths[column] == 0) continue;
+      line += alignment[column] == '<' ? fmt::format("{:<{}}  ", row[column], widths[column])
+                                       : fmt::format("{:>{}}  ", row[column], widths[column]);
+    }
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+}  // namespace tilesmith::cli

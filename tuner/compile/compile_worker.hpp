@@ -1,0 +1,39 @@
+// NVRTC in a child process, because a compiler can crash or stall.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "jit/compiler.hpp"
+
+namespace tilesmith::tuner {
+
+class ChildProcess;
+
+struct Build {
+  std::string image;  ///< Empty if the compile failed.
+  std::string log;
+};
+
+/// Starts its process on first use, and again after a crash or a stall.
+class CompileWorker {
+ public:
+  explicit CompileWorker(std::chrono::milliseconds timeout = std::chrono::minutes(2))
+      : timeout_(timeout) {}
+
+  /// Gives up soon after a stop is requested. Throws jit::Error if no process can be started.
+  Build operator()(const jit::CompileJob& job, const std::stop_token& stop);
+
+ private:
+  std::chrono::milliseconds timeout_;
+  std::shared_ptr<ChildProcess> child_;
+};
+
+/// For the start of main(). If a CompileWorker started this process, serves it and gives the
+/// status to exit with.
+std::optional<int> run_compile_worker_if_asked(int argc, char** argv);
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,25 @@
+// Whether this machine has what tuning needs.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace tilesmith::tuner {
+
+struct Finding {
+  std::string name;
+  bool ok = false;
+  bool gpu_only = false;  ///< Commands that need no GPU work without it.
+  std::string detail;
+  std::string advice;  ///< Empty if it is ok.
+};
+
+/// The driver, the GPU, NVRTC, the toolkit's headers, a trial compile and the cache. Changes
+/// nothing.
+std::vector<Finding> examine_machine(const std::filesystem::path& cache_directory);
+
+/// The architectures that have a winners' file, ascending.
+std::vector<int> cached_architectures(const std::filesystem::path& cache_directory);
+
+}  // namespace tilesmith::tuner

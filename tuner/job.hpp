@@ -1,0 +1,75 @@
+// One problem while it is being tuned: its search, and the candidates that wait for a binary.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "tuner/agenda.hpp"
+#include "tuner/prepare.hpp"
+#include "tuner/problem_search.hpp"
+#include "tuner/seeds.hpp"
+
+namespace tilesmith::tuner {
+
+class Job {
+ public:
+  /// Resumes from the trial store. `prepared` has at least one landscape.
+  Job(Assignment assignment, Prepared prepared, const TuneOptions& options, const Rig& rig);
+
+  [[nodiscard]] const Assignment& assignment() const { return assignment_; }
+  [[nodiscard]] const Tally& tally() const { return search_.tally(); }
+  [[nodiscard]] std::optional<Timed> best() const;
+  [[nodiscard]] std::size_t waiting() const { return waiting_.size(); }
+  /// The time that its trials have spent with the measurer.
+  [[nodiscard]] double measuring_s() const { return measuring_.count(); }
+
+  void hint(const Seed& seed);
+  void note_binary(const std::string& key);
+
+  /// Whether `propose_for_compiler` may have something.
+  [[nodiscard]] bool wants_compiler() const;
+  /// Adds a waiting candidate. Returns the key of the binary that it had queued, if any.
+  std::optional<std::string> propose_for_compiler();
+
+  /// Makes one trial; false if no candidate is ready. Throws jit::Error if the problem is at fault.
+  bool run_trial();
+
+  /// Nothing is left that is worth trying, or the evaluations are spent.
+  [[nodiscard]] bool exhausted() const;
+  /// The share of the evaluations, or of the space, that is done.
+  [[nodiscard]] double fraction_done() const;
+
+  /// Runs the finals and fills in the result. Returns what was stored.
+  std::optional<cache::Entry> finish(std::size_t finalists, bool interrupted, TuneResult& result);
+
+ private:
+  struct Bound {
+    Candidate candidate;
+    jit::Kernel kernel;  ///< Without its image.
+    std::string key;
+  };
+
+  [[nodiscard]] Bound bind(Candidate candidate) const;
+  /// Nothing unless its binary is ready.
+  [[nodiscard]] std::optional<jit::Kernel> kernel_of(const Bound& bound) const;
+  std::optional<std::string> enqueue(Candidate candidate);
+  void resume(std::uint32_t strategy);
+  void keep(const TrialRecord& trial);
+
+  Assignment assignment_;
+  const TuneOptions& options_;
+  Rig rig_;
+  ProblemSearch search_;
+  std::vector<Index> defaults_;
+  /// With a time limit, local search feeds the GPU and the compilers separately. Otherwise each
+  /// trial is precious, and goes to the best candidate whatever it costs.
+  bool two_streams_;
+  bool gpu_dry_ = false;
+  bool compiler_dry_ = false;
+  std::deque<Bound> waiting_;
+  std::optional<Bound> leader_;
+  std::chrono::duration<double> measuring_{};
+};
+
+}  // namespace tilesmith::tuner

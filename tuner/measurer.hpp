@@ -1,0 +1,27 @@
+// Where the tuner's measurements come from: a live GPU or a recording.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jit/kernel.hpp"
+#include "tuner/trial.hpp"
+
+namespace tilesmith::tuner {
+
+/// The calls mean what GpuWorker's do.
+class Measurer {
+ public:
+  virtual ~Measurer() = default;
+
+  virtual Trial measure(const jit::Problem& problem, const jit::Kernel& kernel,
+                        const std::optional<jit::Kernel>& rival) = 0;
+  virtual std::vector<Trial> race(const jit::Problem& problem,
+                                  const std::vector<jit::Kernel>& finalists) = 0;
+  virtual std::optional<std::string> check_edges(const jit::Problem& problem,
+                                                 const jit::Kernel& kernel) = 0;
+  virtual void release(const jit::Problem& problem) = 0;
+};
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,134 @@
+#include "tuner/trial_store.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cache/store.hpp"
+#include "jit/error.hpp"
+#include "jit/json.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr std::chrono::milliseconds kFlushInterval(200);
+
+constexpr const char* kSchema = R"(
+  CREATE TABLE binaries (
+    key TEXT PRIMARY KEY, source TEXT NOT NULL, log TEXT NOT NULL, image BLOB NOT NULL);
+  CREATE TABLE trials (
+    problem TEXT NOT NULL, strategy TEXT NOT NULL, config TEXT NOT NULL, outcome TEXT NOT NULL,
+    time_us REAL, estimate_us REAL, cause TEXT NOT NULL,
+    source_hash TEXT NOT NULL, problem_key TEXT NOT NULL,
+    PRIMARY KEY (problem_key, strategy, source_hash, config));
+)";
+
+cache::Database open_database(const std::filesystem::path& file) {
+  std::error_code error;
+  std::filesystem::create_directories(file.parent_path(), error);
+  if (error) {
+    throw jit::Error(fmt::format("cannot create {}: {}; choose another folder with --cache",
+                                 file.parent_path().string(), error.message()));
+  }
+  std::int64_t version = 0;
+  try {
+    cache::Database database(file, cache::Database::Mode::read_write);
+    // A rollback journal works on network file systems, which WAL does not. Without syncs it still
+    // survives a killed process, and all that a power cut can cost is a repeat of the work.
+    database.execute("PRAGMA synchronous = OFF");
+    cache::Transaction transaction(database);
+    if (database.pragma("schema_version") == 0) {
+      database.execute(fmt::format("{} PRAGMA user_version = {}", kSchema, kFormatVersion));
+    }
+    transaction.commit();
+    version = database.pragma("user_version");
+    if (version == kFormatVersion) return database;
+  } catch (const jit::Error& failure) {
+    throw jit::Error(
+        fmt::format("{}; the file holds only trials, so it can be deleted, or choose another "
+                    "folder with --cache",
+                    failure.what()));
+  }
+  throw jit::Error(
+      fmt::format("{} has format {}, and this tilesmith reads {}: upgrade, or choose another "
+                  "folder with --cache",
+                  file.string(), version, kFormatVersion));
+}
+
+}  // namespace
+
+std::filesystem::path trial_store_file(const std::filesystem::path& directory, int arch) {
+  return std::filesystem::absolute(directory) / ("trials_" + jit::arch_name(arch) + ".db");
+}
+
+TrialStore::TrialStore(const std::filesystem::path& directory, int arch)
+    : file_(trial_store_file(directory, arch)), database_(open_database(file_)) {}
+
+std::unordered_set<std::string> TrialStore::binary_keys() const {
+  std::unordered_set<std::string> keys;
+  for (auto row = database_.query("SELECT key FROM binaries"); row.step();)
+    keys.insert(row.text(0));
+  return keys;
+}
+
+void TrialStore::add_binary(const std::string& key, const std::string& source,
+                            const std::string& image, const std::string& log) {
+  database_.run("INSERT OR IGNORE INTO binaries (key, source, log, image) VALUES (?, ?, ?, ?)", key,
+                source, log, cache::Blob{image});
+}
+
+std::string TrialStore::binary_column(const std::string& column, const std::string& key) const {
+  auto row = database_.query("SELECT " + column + " FROM binaries WHERE key = ?", key);
+  if (!row.step()) {
+    throw jit::Error(fmt::format("a binary was removed from {} while in use; run the command again",
+                                 file_.string()));
+  }
+  return row.text(0);
+}
+
+std::string TrialStore::image(const std::string& key) const { return binary_column("image", key); }
+
+std::string TrialStore::log(const std::string& key) const { return binary_column("log", key); }
+
+void TrialStore::add_trial(const jit::Problem& problem, const jit::Device& device,
+                           const TrialRecord& trial) {
+  unwritten_.push_back({cache::entry_key(problem, device), jit::describe(problem), trial});
+  if (trial.outcome != Outcome::ok ||
+      std::chrono::steady_clock::now() - flushed_at_ > kFlushInterval) {
+    flush();
+  }
+}
+
+void TrialStore::flush() {
+  if (unwritten_.empty()) return;
+  cache::Transaction transaction(database_);
+  for (const auto& [key, problem, trial] : unwritten_) {
+    database_.run(
+        "INSERT OR REPLACE INTO trials (problem, strategy, config, outcome, time_us, estimate_us, "
+        "cause, source_hash, problem_key) VALUES (?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, ?)",
+        problem, trial.strategy->name, jit::config_to_json(trial.config).dump(),
+        name_of(trial.outcome), trial.time_us, trial.estimate_us, trial.cause,
+        trial.strategy->source_hash, key);
+  }
+  transaction.commit();
+  unwritten_.clear();
+  flushed_at_ = std::chrono::steady_clock::now();
+}
+
+std::vector<TrialRecord> TrialStore::trials(const jit::Problem& problem, const jit::Device& device,
+                                            const jit::StrategyPtr& strategy) {
+  flush();
+  std::vector<TrialRecord> found;
+  for (auto row = database_.query(
+           "SELECT config, outcome, time_us, estimate_us, cause FROM trials "
+           "WHERE problem_key = ? AND strategy = ? AND source_hash = ? ORDER BY rowid",
+           cache::entry_key(problem, device), strategy->name, strategy->source_hash);
+       row.step();) {
+    found.push_back({strategy, jit::config_from_json(nlohmann::json::parse(row.text(0))),
+                     parse_outcome(row.text(1)), row.real(2), row.real(3), row.text(4)});
+  }
+  return found;
+}
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,68 @@
+// The tuning loop: several problems at once, so that neither the compilers nor the GPU wait.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuner/compile/compile_pool.hpp"
+#include "tuner/measurer.hpp"
+#include "tuner/tune_result.hpp"
+
+namespace tilesmith::tuner {
+
+struct SearchOptions {
+  SearchKind kind = SearchKind::local;
+  std::optional<double> budget_s;  ///< For the whole run, finals included.
+  std::optional<int> evaluations;  ///< For each problem.
+  std::uint64_t seed = 0;
+};
+
+struct Progress {
+  std::size_t problems_done = 0;
+  std::size_t problems = 0;
+  int trials = 0;
+  double elapsed_s = 0;
+  std::optional<double> left_s;
+  jit::Problem problem;  ///< The one that has been open longest.
+  std::optional<Timed> best;
+};
+
+struct TuneOptions {
+  SearchOptions search;
+  jit::Device device;
+  std::filesystem::path cache_directory;
+  std::vector<jit::StrategyPtr> strategies;
+  std::vector<std::string> pins;  ///< Every strategy must list them.
+  bool force = false;
+  bool retry_failed = false;
+  bool shipped_seeds = true;
+  std::size_t window = 8;  ///< Problems searched at once, if their data fits in `memory_bytes`.
+  std::int64_t memory_bytes = std::numeric_limits<std::int64_t>::max();
+  std::string driver_version;
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+
+  std::function<bool()> interrupted = [] { return false; };
+  std::function<void(const Progress&)> on_progress = [](const Progress&) {};
+  /// Also told of the trials that are resumed.
+  std::function<void(const jit::Problem&, const TrialRecord&)> on_trial = [](const jit::Problem&,
+                                                                             const TrialRecord&) {};
+};
+
+/// What tuning runs on.
+struct Rig {
+  Measurer& measurer;
+  CompilePool& pool;
+  TrialStore& store;
+};
+
+/// Stores each problem's winner as soon as it is known. Throws InputError if strategy files'
+/// errors left nothing to search.
+TuneReport tune(const std::vector<WorkloadRow>& rows, const TuneOptions& options, const Rig& rig);
+
+}  // namespace tilesmith::tuner
