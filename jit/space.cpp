@@ -28,10 +28,11 @@ void values_at(const StrategyDefinition& definition, Point point, std::vector<st
 class Walk {
  public:
   Walk(const StrategyPtr& strategy, const Problem& problem, const Device& device,
-       const Configuration& pinned, bool focused)
+       const Configuration& pinned, const std::vector<Expression>& focus)
       : definition_(*strategy->definition),
         evaluate_(definition_.program, problem, device),
-        levels_(strategy->parameters.size() + 1) {
+        levels_(strategy->parameters.size() + 1),
+        empty_output_(problem.m == 0 || problem.n == 0 || problem.batch == 0) {
     space_.strategy = strategy;
     for (std::size_t i = 0; i + 1 < levels_.size(); ++i)
       levels_[i].end = definition_.values[i].size();
@@ -40,11 +41,11 @@ class Walk {
       levels_[i].combinations = levels_[i + 1].combinations * (levels_[i].end - levels_[i].begin);
     }
     add_conditions(definition_.constraints);
-    if (focused) add_conditions(definition_.focus);
+    add_conditions(focus);
   }
 
-  /// The space may be empty.
-  Space run() && {
+  /// Call once. The space may be empty.
+  Space run() {
     visit(0, 0);
     for (const Level& level : levels_) {
       for (const Check& check : level.checks) {
@@ -60,10 +61,16 @@ class Walk {
       for (const Point point : space_.points) {
         values_at(definition_, point, values);
         evaluate_.bind_all(values);
-        space_.estimate_ns.push_back(evaluate_(*definition_.estimate));
+        space_.estimate_ns.push_back(empty_output_ ? 0 : evaluate_(*definition_.estimate));
       }
     }
     return std::move(space_);
+  }
+
+  [[nodiscard]] bool failed(Expression condition) const {
+    return std::ranges::any_of(levels_[condition.level()].checks, [&](const Check& check) {
+      return check.condition.node == condition.node && check.failures > 0;
+    });
   }
 
  private:
@@ -136,18 +143,26 @@ class Walk {
   const StrategyDefinition& definition_;
   Evaluator evaluate_;
   std::vector<Level> levels_;
+  bool empty_output_;  ///< Nothing is launched, so a model of the time need not cope with it.
   std::size_t last_checked_ = 0;
   std::uint64_t visits_ = 0;
   Space space_;
 };
 
+/// While the focus leaves nothing, gives up its last condition that removes anything. Giving up all
+/// of it at once could turn an odd problem's space from empty to too large.
 Space walk(const StrategyPtr& strategy, const Problem& problem, const Device& device,
            const SpaceOptions& options) {
-  if (options.focused && !strategy->definition->focus.empty()) {
-    Space space = Walk(strategy, problem, device, options.pinned, true).run();
-    if (!space.points.empty()) return space;
+  std::vector<Expression> focus;
+  if (options.focused) focus = strategy->definition->focus;
+  for (;;) {
+    Walk attempt(strategy, problem, device, options.pinned, focus);
+    Space space = attempt.run();
+    const auto last = std::find_if(focus.rbegin(), focus.rend(),
+                                   [&](Expression condition) { return attempt.failed(condition); });
+    if (!space.points.empty() || last == focus.rend()) return space;
+    focus.erase(std::next(last).base());
   }
-  return Walk(strategy, problem, device, options.pinned, false).run();
 }
 
 Configuration written_default(const Strategy& strategy, const Problem& problem,

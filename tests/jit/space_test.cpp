@@ -80,6 +80,9 @@ TEST(Space, FocusOnlyNarrowsTheSearch) {
   EXPECT_FALSE(is_valid(*space.strategy, {{"A", 3}, {"B", 0}}, gemm(8, 8, 8), h100()));
   EXPECT_EQ(space_of(kTwo + "focus: [A == 2]", {.focused = false, .pinned = {}}).points.size(), 9);
   EXPECT_EQ(space_of(kTwo + "focus: [A == 3]").points.size(), 9);
+  EXPECT_THAT(space_of(kTwo + "focus: [A == 2, B == 7]").points, ElementsAre(3, 4, 5));
+  EXPECT_THAT(space_of(kTwo + "focus: [A == 2, B == 0]\nconstraints: [A + B == 1]").points,
+              ElementsAre(0));
 }
 
 TEST(Space, PinsParameters) {
@@ -102,6 +105,11 @@ TEST(Space, DivisionByZeroIsAnErrorUnlessGuarded) {
   EXPECT_THAT(error_of([&] { space_of(body + "  - Q > 0"); }),
               StartsWith("s.yaml:3: division by zero in 'A / B' with A=1 B=0"));
   EXPECT_EQ(space_of(body + "  - B > 0\n  - Q > 0").points.size(), 5);
+}
+
+TEST(Space, AnEmptyOutputTakesNoTime) {
+  EXPECT_THAT(enumerate_space(strategy_of("estimate: 1 / m"), gemm(0, 8, 8), h100()).estimate_ns,
+              ElementsAre(0));
 }
 
 TEST(Space, PrunesAHugeSpaceEarlyOrRefusesIt) {
