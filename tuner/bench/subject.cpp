@@ -1,0 +1,191 @@
+#include "tuner/bench/subject.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "cache/choice.hpp"
+#include "cache/compiled.hpp"
+#include "cache/generic.hpp"
+#include "jit/error.hpp"
+#include "jit/space.hpp"
+#include "tilesmith/tilesmith.h"
+#include "tuner/gpu/checks.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+using ApiPlan = std::shared_ptr<tilesmith_plan>;
+
+void check(tilesmith_status status) {
+  if (status != TILESMITH_OK) throw jit::Error(tilesmith_last_error());
+}
+
+ApiPlan make_api_plan(tilesmith_handle* handle, const jit::Problem& problem, Scalars scalars) {
+  const auto api_dtype = [](jit::DType dtype) {
+    return static_cast<tilesmith_dtype>(TILESMITH_F16 + static_cast<int>(dtype));
+  };
+  tilesmith_problem api =
+      tilesmith_problem_init(problem.m, problem.n, problem.k, api_dtype(problem.dtype));
+  api.out_dtype = api_dtype(problem.out_dtype);
+  api.layout = static_cast<std::int32_t>(problem.layout);
+  api.batch = problem.batch;
+  api.alpha = scalars.alpha;
+  api.beta = scalars.beta;
+  api.device_scalars = problem.device_scalars ? 1 : 0;
+  api.bias = problem.bias ? 1 : 0;
+  api.activation = static_cast<std::int32_t>(problem.activation);
+  const auto place = [](const jit::Placement& from, std::int64_t& ld, std::int64_t& stride,
+                        std::int32_t& align) {
+    ld = from.ld;
+    stride = from.stride;
+    align = from.pointer_align;
+  };
+  place(problem.a, api.lda, api.stride_a, api.align_a);
+  place(problem.b, api.ldb, api.stride_b, api.align_b);
+  place(problem.c, api.ldc, api.stride_c, api.align_c);
+  place(problem.d, api.ldd, api.stride_d, api.align_d);
+
+  tilesmith_plan* plan = nullptr;
+  check(tilesmith_plan_create(handle, &api, &plan));
+  return {plan, tilesmith_plan_destroy};
+}
+
+void launch_api_plan(const tilesmith_plan* plan, const jit::Operands& operands,
+                     cudaStream_t stream) {
+  tilesmith_operands api = tilesmith_operands_init(operands.a, operands.b, operands.d);
+  api.c = operands.c;
+  api.bias = operands.bias;
+  api.alpha = operands.alpha_ptr;
+  api.beta = operands.beta_ptr;
+  api.workspace = operands.workspace;
+  api.workspace_bytes = tilesmith_plan_workspace_bytes(plan);
+  check(tilesmith_plan_launch(plan, &api, stream));
+}
+
+bool lists(const jit::Strategy& strategy, const std::string& name, const jit::Value& value) {
+  return std::ranges::any_of(strategy.parameters, [&](const jit::Parameter& parameter) {
+    return parameter.name == name && std::ranges::count(parameter.values, value) > 0;
+  });
+}
+
+/// The valid configuration with the pinned values that differs least from `start`.
+jit::Configuration with_pins(const jit::StrategyPtr& strategy, jit::Configuration start,
+                             const jit::Configuration& pins, const jit::Problem& problem,
+                             const jit::Device& device) {
+  for (const auto& [name, value] : pins) start[name] = value;
+  if (jit::is_valid(*strategy, start, problem, device)) return start;
+  const jit::Space space = jit::enumerate_space(strategy, problem, device, {.pinned = pins});
+  const auto changes = [&](jit::Point point) {
+    return std::ranges::count_if(jit::config_at(*strategy, point), [&](const auto& item) {
+      return start.at(item.first) != item.second;
+    });
+  };
+  return jit::config_at(*strategy, std::ranges::min(space.points, {}, changes));
+}
+
+}  // namespace
+
+Subjects::Subjects(const BenchOptions& options) : options_(options) {
+  for (const auto& pin : options.pinned) {
+    const auto takes_it = [&](const jit::StrategyPtr& strategy) {
+      return lists(*strategy, pin.first, pin.second);
+    };
+    if (std::ranges::none_of(options.strategies, takes_it)) {
+      throw jit::InputError(fmt::format(
+          "no strategy given with --space lists {}={}; `tilesmith check` shows the parameters",
+          pin.first, jit::to_text(pin.second)));
+    }
+  }
+}
+
+std::size_t Subjects::count() const { return std::max<std::size_t>(options_.strategies.size(), 1); }
+
+std::string Subjects::strategy_name(std::size_t index) const {
+  return options_.strategies.empty() ? "" : options_.strategies[index]->name;
+}
+
+Subject Subjects::make(std::size_t index, const jit::Problem& problem, const jit::Device& device) {
+  if (options_.strategies.empty()) return from_library(problem);
+  return from_strategy(options_.strategies[index], problem, device);
+}
+
+Subject Subjects::from_library(const jit::Problem& problem) {
+  if (!handle_) {
+    tilesmith_handle* handle = nullptr;
+    check(tilesmith_open(
+        options_.cache_directory.empty() ? nullptr : options_.cache_directory.c_str(), &handle));
+    handle_ = {handle, tilesmith_close};
+  }
+  const ApiPlan plan = make_api_plan(handle_.get(), problem, scalars_of(problem));
+  tilesmith_info info = tilesmith_info_init();
+  check(tilesmith_plan_info(plan.get(), &info));
+  Subject subject;
+  subject.note = info.warning;
+  if (info.strategy == cache::generic_kernel().strategy->name) {
+    if (subject.note.empty()) subject.note = "only the generic kernel takes this problem";
+    return subject;
+  }
+  subject.match = tilesmith_match_name(info.match);
+  subject.strategy = info.strategy;
+  subject.config = info.config;
+
+  // A plan holds its scalars, and the exact checks use scalars of their own.
+  std::map<std::pair<double, double>, ApiPlan> plans;
+  std::size_t workspace_bytes = info.workspace_bytes;
+  for (const Check& each : checks_for(problem)) {
+    const Scalars scalars = problem.device_scalars ? Scalars{} : each.scalars;
+    const ApiPlan& made = plans[{scalars.alpha, scalars.beta}] =
+        make_api_plan(handle_.get(), problem, scalars);
+    workspace_bytes = std::max(workspace_bytes, tilesmith_plan_workspace_bytes(made.get()));
+  }
+  subject.launcher = {
+      [plans](const jit::Operands& operands, cudaStream_t stream) {
+        launch_api_plan(plans.at({operands.alpha, operands.beta}).get(), operands, stream);
+      },
+      static_cast<std::int64_t>(workspace_bytes)};
+  return subject;
+}
+
+Subject Subjects::from_strategy(const jit::StrategyPtr& strategy, const jit::Problem& problem,
+                                const jit::Device& device) {
+  Subject subject;
+  subject.strategy = strategy->name;
+  if (const auto reason = jit::why_not_applicable(*strategy, problem, device)) {
+    subject.note = *reason;
+    return subject;
+  }
+
+  // An entry made from other sources is not the strategy that was asked about.
+  if (!entries_) entries_ = cache::read_entries(options_.cache_directory, device.arch);
+  const std::vector<jit::StrategyPtr> only = {strategy};
+  const cache::Choice choice = cache::choose(
+      {*entries_, cache::shipped_winners(device.arch), [&]() -> const auto& { return only;
+}
+}  // namespace tilesmith::tuner
+, problem, device,
+      [&](const cache::Choice& offered) {
+  return offered.kernel.strategy->source_hash == strategy->source_hash; });
+if (choice.kernel.strategy == cache::generic_kernel().strategy) {
+  subject.note = "no configuration is valid for this problem";
+  return subject;
+}
+
+jit::Kernel kernel = choice.kernel;
+jit::Configuration pins = options_.pinned;
+std::erase_if(pins, [&](const auto& pin) { return !kernel.config.contains(pin.first); });
+if (!pins.empty()) {
+  kernel = jit::build_kernel(strategy, with_pins(strategy, kernel.config, pins, problem, device),
+                             problem, device);
+} else if (!kernel.image) {
+  kernel = cache::with_image(kernel, problem, device, options_.cache_directory);
+}
+subject.match = pins.empty() ? cache::name_of(choice.match) : "pinned";
+subject.config = jit::to_text(kernel.config);
+subject.launcher = launcher_of(jit::Plan(kernel, jit::load_module(*kernel.image), problem, device));
+return subject;
+}
+
+}  // namespace tilesmith::tuner

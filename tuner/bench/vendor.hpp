@@ -1,0 +1,23 @@
+// cuBLASLt, the yardstick. It is loaded on first use, so that no other command waits for it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tuner/gpu/gpu.hpp"
+
+namespace tilesmith::tuner {
+
+class Vendor {
+ public:
+  /// Its heuristic candidates at the problem's own types and accumulation precision, its first
+  /// choice first, for operands placed as the Timer does. Throws jit::Error if there is none.
+  std::vector<Launcher> candidates(const jit::Problem& problem);
+
+ private:
+  struct Library;
+  struct Matmul;
+  std::shared_ptr<const Library> library_;
+};
+
+}  // namespace tilesmith::tuner

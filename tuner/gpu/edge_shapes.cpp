@@ -1,0 +1,111 @@
+#include "tuner/gpu/edge_shapes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "tuner/gpu/matrix.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+using jit::Operand;
+using jit::Problem;
+
+struct Shape {
+  std::int64_t m, n, k;
+};
+
+enum class Variant {
+  packed,       ///< Whatever alignment the sizes give; every other shape at offset pointers.
+  padded,       ///< Rows padded, and pointers offset, to the tuned problem's alignment classes.
+  sized_alike,  ///< Packed, with the sizes nudged until the rows have those classes.
+};
+
+constexpr std::array kOperands = {Operand::a, Operand::b, Operand::c, Operand::d};
+
+std::vector<Shape> edge_shapes(const jit::Device& device) {
+  // Over two waves of the largest tiles, 128 x 256.
+  const auto side = std::llround(std::sqrt(2.2 * device.sm_count * 128 * 256)) | 1;
+  return {{1, 1, 1},     {7, 13, 31},     {67, 131, 2311}, {33, 47, 0},
+          {1, 509, 257}, {127, 129, 255}, {5, 263, 4099},  {257, 255, 65},
+          {251, 1, 193}, {63, 65, 129},   {129, 257, 63},  {side, side + 6, 137}};
+}
+
+/// The least size from `size` up that the same powers of two divide as `model`, up to `limit`.
+std::int64_t with_factors_of(std::int64_t size, std::int64_t model, std::int64_t limit) {
+  const std::int64_t factor = std::gcd(model, limit);
+  const std::int64_t rounded = round_up(size, factor);
+  return size == 0 || std::gcd(rounded, limit) == factor ? rounded : rounded + factor;
+}
+
+Problem make_variant(const Problem& tuned, Shape shape, Variant variant, bool offset) {
+  if (variant == Variant::sized_alike) {
+    const int limit = 16 / std::min(jit::size_bytes(tuned.dtype), jit::size_bytes(tuned.out_dtype));
+    if (tuned.transposed_a()) shape.m = with_factors_of(shape.m, tuned.m, limit);
+    if (tuned.layout != jit::Layout::tn) shape.k = with_factors_of(shape.k, tuned.k, limit);
+    shape.n = with_factors_of(shape.n, tuned.n, limit);
+  }
+  Problem problem = tuned;
+  problem.m = shape.m;
+  problem.n = shape.n;
+  problem.k = shape.k;
+  problem.batch = std::min<std::int64_t>(tuned.batch, 3);
+  for (const Operand operand : kOperands) {
+    const int bytes = jit::size_bytes(jit::dtype_of(tuned, operand));
+    const jit::Extent extent = jit::stored_extent(problem, operand);
+    jit::Placement& placement = problem.placement(operand);
+    placement.ld = std::max<std::int64_t>(extent.cols, 1);
+    if (variant == Variant::packed) placement.pointer_align = offset ? bytes : 16;
+    if (variant == Variant::padded) {
+      const int alignment = jit::alignment(tuned, operand);
+      placement.ld = with_factors_of(extent.cols + 1, alignment / bytes, 16 / bytes);
+      placement.pointer_align = offset ? alignment : 16;
+    }
+    if (placement.stride != 0)
+      placement.stride = std::max<std::int64_t>(extent.rows, 1) * placement.ld;
+  }
+  return jit::completed(problem);
+}
+
+/// Whether C is read is compiled in, so beta stays 0 or stays not.
+Problem with_other_scalars(Problem problem) {
+  if (problem.device_scalars) return problem;
+  const bool integers = jit::accumulator_dtype(problem.dtype) == jit::DType::i32;
+  problem.alpha = integers ? -3 : -0.75;
+  if (problem.beta != 0) problem.beta = integers ? 2 : 1.5;
+  return problem;
+}
+
+}  // namespace
+
+std::vector<Problem> edge_problems(const Problem& tuned, const jit::Device& device,
+                                   const std::function<bool(const Problem&)>& can_serve) {
+  std::vector<Problem> problems;
+  const auto offer = [&](const Problem& problem) {
+    if (problem == tuned || !can_serve(problem)) return false;
+    if (std::ranges::find(problems, problem) == problems.end()) problems.push_back(problem);
+    return true;
+  };
+
+  const std::vector<Shape> shapes = edge_shapes(device);
+  for (const auto& [keep_n, keep_k] : {std::pair{false, false}, std::pair{false, true},
+                                       std::pair{true, false}, std::pair{true, true}}) {
+    for (std::size_t i = 0; i < shapes.size(); ++i) {
+      const Shape shape{shapes[i].m, keep_n ? tuned.n : shapes[i].n,
+                        keep_k ? tuned.k : shapes[i].k};
+      // At a tuned size each one costs as much as a trial, or far more.
+      const bool costly = keep_n || keep_k;
+      if (costly && (shape.m > 512 || problems.size() >= 3 * kMinEdgeProblems)) continue;
+      for (const Variant variant : {Variant::packed, Variant::padded, Variant::sized_alike}) {
+        const Problem problem = make_variant(tuned, shape, variant, i % 2 == 1);
+        if (i % 3 != 2 || !offer(with_other_scalars(problem))) offer(problem);
+      }
+    }
+    if (problems.size() >= kMinEdgeProblems) break;
+  }
+  return problems;
+}
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,21 @@
+// The awkward problems that a winner must get right before it serves any but its own.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "jit/device.hpp"
+#include "jit/problem.hpp"
+
+namespace tilesmith::tuner {
+
+/// A kernel that takes fewer has not shown that it is general.
+inline constexpr std::size_t kMinEdgeProblems = 4;
+
+/// Distinct problems with the types, layout and epilogue of `tuned`, all accepted by `can_serve`.
+/// They are small, unless the kernel needs the tuned k or n.
+std::vector<jit::Problem> edge_problems(const jit::Problem& tuned, const jit::Device& device,
+                                        const std::function<bool(const jit::Problem&)>& can_serve);
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,78 @@
+// Inputs, from cuRAND's Philox generator.
+#include <curand_kernel.h>
+
+#include "tuner/gpu/element.hpp"
+#include "tuner/gpu/grid.cuh"
+#include "tuner/gpu/kernels.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+using Generator = curandStatePhilox4_32_10_t;
+
+__device__ double draw_normal(Generator& generator, jit::DType dtype) {
+  if (dtype == jit::DType::f64) return curand_normal_double(&generator);
+  const float value = curand_normal(&generator);
+  return is_integer(dtype) ? fminf(fmaxf(rintf(32 * value), -127), 127) : value;
+}
+
+__device__ double draw_small_integer(Generator& generator) {
+  const unsigned bits = curand(&generator);
+  return ((bits & 1) != 0 ? 1 : 2) * ((bits & 2) != 0 ? 1 : -1);
+}
+
+// Any integer; or a float of either sign in [0.5, 2), with every bit that its type promises.
+__device__ double draw_full_mantissa(Generator& generator, jit::DType dtype) {
+  const std::uint64_t high = curand(&generator);
+  if (is_integer(dtype)) return decode_element(high, dtype);
+  constexpr std::uint64_t kSignAndLow53 = 0x801FFFFFFFFFFFFFULL;
+  constexpr std::uint64_t kOneHalf = 0x3FE0000000000000ULL;
+  std::uint64_t bits = (((high << 32) | curand(&generator)) & kSignAndLow53) | kOneHalf;
+  if (dtype == jit::DType::tf32) bits &= ~0ULL << (52 - 10);
+  return same_bits<double>(bits);
+}
+
+__global__ void fill(Matrix matrix, std::int64_t elements, Pattern pattern, std::uint64_t seed) {
+  Generator generator;
+  curand_init(seed, first_item(), 0, &generator);
+  const std::int64_t k = pattern.k_is_row ? matrix.rows : matrix.cols;
+  for (std::int64_t i = first_item(); i < elements; i += item_step()) {
+    const std::int64_t col = i % matrix.cols;
+    const std::int64_t row = i / matrix.cols % matrix.rows;
+    const std::int64_t member = i / matrix.cols / matrix.rows;
+    const std::int64_t line = pattern.k_is_row ? col : row;
+    const std::int64_t depth = pattern.k_is_row ? row : col;
+
+    double value = pattern.value;
+    if (pattern.kind == Pattern::Kind::normal) {
+      value = draw_normal(generator, matrix.dtype);
+    } else if (pattern.kind == Pattern::Kind::small_integers) {
+      value = is_nonzero(pattern, line, depth) ? draw_small_integer(generator) : 0;
+    } else if (pattern.kind == Pattern::Kind::full_mantissa) {
+      value = draw_full_mantissa(generator, matrix.dtype);
+    } else if (pattern.kind == Pattern::Kind::one_hot) {
+      value = depth == hot_depth(line, k) ? 1 : 0;
+    }
+    store_bits(matrix.data, matrix.element_bytes, member * matrix.stride + row * matrix.ld + col,
+               encode_element(value, matrix.dtype));
+  }
+}
+
+}  // namespace
+
+void fill_bytes(std::byte* data, std::int64_t bytes, int value, cudaStream_t stream) {
+  if (bytes == 0) return;
+  check_cuda(cudaMemsetAsync(data, value, bytes, stream), "filling memory");
+}
+
+void fill_matrix(const Matrix& matrix, const Pattern& pattern, std::uint64_t seed,
+                 cudaStream_t stream) {
+  if (pattern.kind == Pattern::Kind::poison) {
+    fill_bytes(matrix.data, matrix.span_bytes(), poison_byte(matrix.dtype), stream);
+  } else {
+    launch_blocks(fill, blocks_for(matrix.elements()), stream, matrix, matrix.elements(), pattern,
+                  seed);
+  }
+}
+
+}  // namespace tilesmith::tuner

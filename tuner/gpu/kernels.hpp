@@ -1,0 +1,64 @@
+// The tuner's own kernels. Each function enqueues its work and throws jit::CudaError.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tuner/gpu/matrix.hpp"
+#include "tuner/gpu/pattern.hpp"
+
+namespace tilesmith::tuner {
+
+/// What CUDA's 64-bit atomics take.
+using Counter = unsigned long long;
+
+/// All zero while nothing is wrong.
+struct Mismatches {
+  Counter count = 0;
+  Counter inverted_first = 0;
+
+  [[nodiscard]] std::int64_t first() const { return static_cast<std::int64_t>(~inverted_first); }
+};
+
+struct Findings {
+  Mismatches output, before_workspace, after_workspace;
+  Counter output_sum = 0;
+  Counter expected_sum = 0;
+  Counter input_sums[kInputCount] = {};
+};
+
+struct Tolerance {
+  double of_magnitude = 0;  ///< Times |alpha| sum |a||b| + |beta c| + |bias|.
+  double of_argument = 0;   ///< Times the size of what the activation is given.
+
+  [[nodiscard]] bool exact() const { return of_magnitude == 0 && of_argument == 0; }
+};
+
+void fill_bytes(std::byte* data, std::int64_t bytes, int value, cudaStream_t stream);
+
+/// Writes the elements and leaves the padding. The same seed gives the same values.
+void fill_matrix(const Matrix& matrix, const Pattern& pattern, std::uint64_t seed,
+                 cudaStream_t stream);
+
+/// The least and the greatest right value of each element, laid out like D. They may be one array
+/// if the tolerance is exact.
+void compute_reference(const jit::Problem& problem, const Matrices& matrices, Scalars scalars,
+                       Tolerance tolerance, std::byte* low, std::byte* high, cudaStream_t stream);
+
+/// Counts the elements of `got` outside [low, high], and adds its checksum to `output_sum`. Where
+/// `low` and `high` hold poison, only the same bits pass. All three are aligned to 16 bytes.
+void compare_output(const std::byte* got, const std::byte* low, const std::byte* high,
+                    std::int64_t bytes, jit::DType dtype, Findings* findings, cudaStream_t stream);
+
+/// `data` is aligned to 16 bytes.
+void add_checksum(const std::byte* data, std::int64_t bytes, Counter* sum, cudaStream_t stream);
+
+void find_other_bytes(const std::byte* data, std::int64_t bytes, int value, Mismatches* found,
+                      cudaStream_t stream);
+
+/// Writes `suspect` to mapped host memory, then holds the stream for that many clock cycles.
+void announce_turn(int* running, int suspect, std::int64_t hold_cycles, cudaStream_t stream);
+
+}  // namespace tilesmith::tuner

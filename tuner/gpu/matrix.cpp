@@ -1,0 +1,78 @@
+#include "tuner/gpu/matrix.hpp"
+
+#include <cmath>
+
+#include "jit/plan.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+Matrix operand_matrix(const jit::Problem& problem, jit::Operand operand) {
+  const jit::Extent extent = jit::stored_extent(problem, operand);
+  const jit::Placement& placement = problem.placement(operand);
+  const jit::DType dtype = jit::dtype_of(problem, operand);
+  return {.dtype = dtype,
+          .element_bytes = jit::size_bytes(dtype),
+          .pointer_align = placement.pointer_align,
+          .rows = extent.rows,
+          .cols = extent.cols,
+          .ld = placement.ld,
+          .count = placement.stride == 0 ? 1 : problem.batch,
+          .stride = placement.stride};
+}
+
+Matrix one_row(jit::DType dtype, std::int64_t cols) {
+  return {.dtype = dtype,
+          .element_bytes = jit::size_bytes(dtype),
+          .rows = 1,
+          .cols = cols,
+          .ld = cols,
+          .count = 1};
+}
+
+}  // namespace
+
+Matrices matrices_of(const jit::Problem& problem) {
+  Matrices matrices;
+  matrices[kA] = operand_matrix(problem, jit::Operand::a);
+  matrices[kB] = operand_matrix(problem, jit::Operand::b);
+  matrices[kD] = operand_matrix(problem, jit::Operand::d);
+  if (problem.reads_c()) matrices[kC] = operand_matrix(problem, jit::Operand::c);
+  if (problem.bias) matrices[kBias] = one_row(problem.out_dtype, problem.n);
+  if (problem.device_scalars) {
+    matrices[kAlpha] = matrices[kBeta] = one_row(jit::accumulator_dtype(problem.dtype), 1);
+  }
+  return matrices;
+}
+
+Scalars scalars_of(const jit::Problem& problem) {
+  if (problem.device_scalars) return {3, -2};
+  switch (jit::accumulator_dtype(problem.dtype)) {
+    case jit::DType::f32:
+      return {static_cast<float>(problem.alpha), static_cast<float>(problem.beta)};
+    case jit::DType::i32:
+      return {std::trunc(problem.alpha), std::trunc(problem.beta)};
+    default:
+      return {problem.alpha, problem.beta};
+  }
+}
+
+jit::Operands operands_of(const Matrices& matrices, Scalars scalars, void* workspace) {
+  const auto pointer = [&](Slot slot) {
+    return matrices[slot].count > 0 ? matrices[slot].data : nullptr;
+  };
+  // A kernel that should read its scalars on the device must not find them in its arguments too.
+  if (matrices[kAlpha].count > 0) scalars = {};
+  return {.a = matrices[kA].data,
+          .b = matrices[kB].data,
+          .c = matrices[kC].count > 0 ? matrices[kC].data : matrices[kD].data,
+          .d = matrices[kD].data,
+          .bias = pointer(kBias),
+          .alpha = scalars.alpha,
+          .beta = scalars.beta,
+          .alpha_ptr = pointer(kAlpha),
+          .beta_ptr = pointer(kBeta),
+          .workspace = workspace};
+}
+
+}  // namespace tilesmith::tuner

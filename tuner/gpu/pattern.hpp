@@ -1,0 +1,58 @@
+// What an input is filled with.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "jit/problem.hpp"
+
+namespace tilesmith::tuner {
+
+struct Pattern {
+  enum class Kind {
+    poison,  ///< Must not be read.
+    constant,
+    normal,          ///< For integers, 32 times a normal number, within -127..127.
+    small_integers,  ///< -2, -1, 1 or 2 where `is_nonzero` says so.
+    full_mantissa,
+    one_hot,  ///< 1 at the `hot_depth` of each row of op(A) or column of op(B).
+  };
+
+  Kind kind = Kind::normal;
+  double value = 0;  ///< For `constant`.
+  bool k_is_row = false;
+  /// For `small_integers`: along k, `run` values in every `period` runs are not 0.
+  std::int64_t run = 1;
+  std::int64_t period = 1;
+};
+
+__host__ __device__ inline bool is_integer(jit::DType dtype) {
+  return dtype == jit::DType::i8 || dtype == jit::DType::i32;
+}
+
+/// Repeated, it is a NaN in every float type, and for integers no likely result.
+inline int poison_byte(jit::DType dtype) { return is_integer(dtype) ? 0xA5 : 0xFF; }
+
+/// One to one, and every bit in changes about half the bits out.
+__host__ __device__ inline std::uint64_t scramble(std::uint64_t bits) {
+  bits = (bits ^ (bits >> 31)) * 0x9E3779B97F4A7C15ULL;
+  bits = (bits ^ (bits >> 29)) * 0xD6E8FEB86659FD93ULL;
+  return bits ^ (bits >> 32);
+}
+
+/// `line` is a row of op(A) or a column of op(B), and `depth` the place along k. Of any `period`
+/// neighbouring lines, exactly one has a value at each depth.
+__host__ __device__ inline bool is_nonzero(const Pattern& pattern, std::int64_t line,
+                                           std::int64_t depth) {
+  const std::int64_t run = depth / pattern.run;
+  const auto shift = static_cast<std::int64_t>(scramble(run / pattern.period) >> 32);
+  return (run + shift) % pattern.period == line % pattern.period;
+}
+
+/// The first line takes the last place along k, and the second the first.
+__host__ __device__ inline std::int64_t hot_depth(std::int64_t line, std::int64_t k) {
+  return line == 0 ? k - 1 : static_cast<std::int64_t>(scramble(line - 1) >> 1) % k;
+}
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,182 @@
+// The reference GEMM, in f64 for every type. It shares no code with templates/.
+#include "tuner/gpu/element.hpp"
+#include "tuner/gpu/grid.cuh"
+#include "tuner/gpu/kernels.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+constexpr int kTile = 64;  // A block's square of D.
+constexpr int kTileDepth = 16;
+constexpr int kSide = 16;  // The block's threads, as a square.
+constexpr int kShare = kTile / kSide;
+constexpr int kLoads = kTile * kTileDepth / kBlockThreads;
+
+// op(A) by rows, or op(B) by columns: lines that run along k.
+struct Factor {
+  const std::byte* data;
+  std::int64_t lines, line_step, depth_step, stride;
+};
+
+struct Job {
+  Factor a, b;
+  jit::DType dtype;
+  std::int64_t k, tiles_m, tiles_n;
+  Matrix c, bias, d;
+  Scalars scalars;
+  jit::Activation activation;
+  Tolerance tolerance;
+  std::byte *low, *high;
+};
+
+// One thread's part of a tile of a factor. Neighbouring threads read neighbouring elements.
+template <typename Bits>
+struct TileLoader {
+  Bits held[kLoads];
+
+  __device__ static int2 line_and_depth(const Factor& factor, int load) {
+    const int at = load * kBlockThreads + static_cast<int>(threadIdx.x);
+    return factor.depth_step == 1 ? int2{at / kTileDepth, at % kTileDepth}
+                                  : int2{at % kTile, at / kTile};
+  }
+
+  __device__ void fetch(const Factor& factor, std::int64_t member, std::int64_t first_line,
+                        std::int64_t first_depth, std::int64_t k) {
+    const Bits* data = reinterpret_cast<const Bits*>(factor.data) + member * factor.stride;
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      const int2 at = line_and_depth(factor, load);
+      const std::int64_t line = first_line + at.x;
+      const std::int64_t depth = first_depth + at.y;
+      held[load] = line < factor.lines && depth < k
+                       ? data[line * factor.line_step + depth * factor.depth_step]
+                       : 0;
+    }
+  }
+
+  __device__ void deposit(const Factor& factor, jit::DType dtype, double (*tile)[kTile + 1]) const {
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      const int2 at = line_and_depth(factor, load);
+      tile[at.y][at.x] = decode_element(held[load], dtype);
+    }
+  }
+};
+
+__device__ double activate(jit::Activation activation, double x) {
+  switch (activation) {
+    case jit::Activation::relu:
+      return fmax(x, 0.0);
+    case jit::Activation::gelu:
+      return x / 2 * (1 + erf(x * 0.70710678118654752));
+    case jit::Activation::gelu_tanh:
+      return x / 2 * (1 + tanh(0.79788456080286536 * (x + 0.044715 * x * x * x)));
+    case jit::Activation::silu:
+      return x / (1 + exp(-x));
+    default:
+      return x;
+  }
+}
+
+__device__ double element_of(const Matrix& matrix, std::int64_t member, std::int64_t row,
+                             std::int64_t col) {
+  const std::int64_t at = member * matrix.stride + row * matrix.ld + col;
+  return decode_element(load_bits(matrix.data, matrix.element_bytes, at), matrix.dtype);
+}
+
+__device__ __noinline__ void write_bounds(const Job& job, std::int64_t member, std::int64_t row,
+                                          std::int64_t col, double sum, double magnitude) {
+  const double from_c =
+      job.scalars.beta == 0 ? 0 : job.scalars.beta * element_of(job.c, member, row, col);
+  const double bias = job.bias.count == 0 ? 0 : element_of(job.bias, 0, 0, col);
+  const double argument = job.scalars.alpha * sum + from_c + bias;
+  const double value = activate(job.activation, argument);
+  const double slack = job.tolerance.of_magnitude *
+                           (fabs(job.scalars.alpha) * magnitude + fabs(from_c) + fabs(bias)) +
+                       job.tolerance.of_argument * fabs(argument);
+
+  const std::int64_t at = member * job.d.stride + row * job.d.ld + col;
+  store_bits(job.low, job.d.element_bytes, at, encode_element(value - slack, job.d.dtype));
+  if (job.high == job.low) return;
+  store_bits(job.high, job.d.element_bytes, at, encode_element(value + slack, job.d.dtype));
+}
+
+template <typename Bits>
+__global__ void __launch_bounds__(kBlockThreads, 2) reference(const __grid_constant__ Job job) {
+  __shared__ double tile_a[kTileDepth][kTile + 1];
+  __shared__ double tile_b[kTileDepth][kTile + 1];
+  const std::int64_t first_col = blockIdx.x % job.tiles_n * kTile;
+  const std::int64_t first_row = blockIdx.x / job.tiles_n % job.tiles_m * kTile;
+  const std::int64_t member = blockIdx.x / job.tiles_n / job.tiles_m;
+  const int x = static_cast<int>(threadIdx.x) % kSide;
+  const int y = static_cast<int>(threadIdx.x) / kSide;
+  const bool bounded = job.tolerance.of_magnitude != 0;
+
+  double sums[kShare * kShare] = {};
+  double magnitudes[kShare * kShare] = {};
+  TileLoader<Bits> a, b;
+  a.fetch(job.a, member, first_row, 0, job.k);
+  b.fetch(job.b, member, first_col, 0, job.k);
+  for (std::int64_t depth = 0; depth < job.k; depth += kTileDepth) {
+    a.deposit(job.a, job.dtype, tile_a);
+    b.deposit(job.b, job.dtype, tile_b);
+    __syncthreads();
+    a.fetch(job.a, member, first_row, depth + kTileDepth, job.k);
+    b.fetch(job.b, member, first_col, depth + kTileDepth, job.k);
+#pragma unroll 2
+    for (int step = 0; step < kTileDepth; ++step) {
+#pragma unroll
+      for (int i = 0; i < kShare * kShare; ++i) {
+        sums[i] += tile_a[step][y + i / kShare * kSide] * tile_b[step][x + i % kShare * kSide];
+      }
+    }
+#pragma unroll 2
+    for (int step = 0; bounded && step < kTileDepth; ++step) {
+#pragma unroll
+      for (int i = 0; i < kShare * kShare; ++i) {
+        magnitudes[i] +=
+            fabs(tile_a[step][y + i / kShare * kSide]) * fabs(tile_b[step][x + i % kShare * kSide]);
+      }
+    }
+    __syncthreads();
+  }
+
+#pragma unroll
+  for (int i = 0; i < kShare * kShare; ++i) {
+    const std::int64_t row = first_row + y + i / kShare * kSide;
+    const std::int64_t col = first_col + x + i % kShare * kSide;
+    if (row < job.a.lines && col < job.b.lines)
+      write_bounds(job, member, row, col, sums[i], magnitudes[i]);
+  }
+}
+
+Factor factor_of(const Matrix& matrix, bool k_is_row) {
+  if (k_is_row) return {matrix.data, matrix.cols, 1, matrix.ld, matrix.stride};
+  return {matrix.data, matrix.rows, matrix.ld, 1, matrix.stride};
+}
+
+}  // namespace
+
+void compute_reference(const jit::Problem& problem, const Matrices& matrices, Scalars scalars,
+                       Tolerance tolerance, std::byte* low, std::byte* high, cudaStream_t stream) {
+  const Job job{.a = factor_of(matrices[kA], problem.transposed_a()),
+                .b = factor_of(matrices[kB], !problem.transposed_b()),
+                .dtype = problem.dtype,
+                .k = problem.k,
+                .tiles_m = ceil_div(problem.m, kTile),
+                .tiles_n = ceil_div(problem.n, kTile),
+                .c = matrices[kC],
+                .bias = matrices[kBias],
+                .d = matrices[kD],
+                .scalars = scalars,
+                .activation = problem.activation,
+                .tolerance = tolerance,
+                .low = low,
+                .high = high};
+  with_bits_type(matrices[kA].element_bytes, [&](auto bits) {
+    launch_blocks(reference<decltype(bits)>, problem.batch * job.tiles_m * job.tiles_n, stream,
+                  job);
+  });
+}
+
+}  // namespace tilesmith::tuner
