@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "jit/error.hpp"
 #include "tests/gpu/gpu_test.hpp"
 
 namespace tilesmith::tuner {
@@ -19,6 +20,15 @@ BenchCase row(jit::DType dtype, jit::Layout layout, double beta = 0) {
   problem.layout = layout;
   problem.beta = beta;
   return {"test", jit::completed(problem)};
+}
+
+TEST(BenchFlags, BadOnesAreRefusedBeforeAGpuIsNeeded) {
+  for (const char* flag :
+       {"--benchmark_nope=1", "--benchmark_out_format=xml", "--benchmark_format=json"}) {
+    BenchOptions options;
+    options.benchmark_flags = {flag};
+    EXPECT_THROW(run_bench({}, options), jit::InputError) << flag;
+  }
 }
 
 class BenchTest : public GpuTest {

@@ -1,7 +1,8 @@
 #include "tuner/bench/bench.hpp"
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iostream>
@@ -22,7 +23,28 @@ class QuietReporter : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& /*runs*/) override {}
 };
 
+/// For a bad value of these, Google Benchmark would print its usage and exit with status 0.
+void check_choice(const std::string& flag) {
+  const std::map<std::string, std::vector<std::string>> choices = {
+      {"--benchmark_out_format", {"console", "json", "csv"}},
+      {"--benchmark_time_unit", {"ns", "us", "ms", "s"}}};
+  const std::string name = flag.substr(0, flag.find('='));
+  if (name == "--benchmark_format") {
+    throw jit::InputError(
+        "--benchmark_format has no effect here; use --json, or --benchmark_out=FILE for Google "
+        "Benchmark's own formats");
+  }
+  const auto found = choices.find(name);
+  if (found == choices.end()) return;
+  if (std::ranges::none_of(found->second,
+                           [&](const std::string& value) { return flag == name + '=' + value; })) {
+    throw jit::InputError(
+        fmt::format("{}: the value must be one of {}", flag, fmt::join(found->second, ", ")));
+  }
+}
+
 void take_flags(std::vector<std::string> flags) {
+  std::ranges::for_each(flags, check_choice);
   static std::string program = "tilesmith";  // Google Benchmark keeps the pointer.
   std::vector<char*> argv = {program.data()};
   for (std::string& flag : flags) argv.push_back(flag.data());

@@ -91,10 +91,12 @@ void Timer::duel(Contender& candidate, Contender* rival) {
     contenders.push_back(rival);
     const int fitting = launches_per_turn(rival->launch_us, sets_, kSearchMethod);
     if (!within_factor(rival->launches, fitting, 1.5)) rival->launches = fitting;
-    // Starting a graph takes microseconds, which cancel only between graphs of one length. A single
-    // launch, which is all that is known of the candidate, looks that much slower too.
-    constexpr double kStartUs = 10;
-    if (within_factor(candidate.launch_us + kStartUs, rival->launch_us + kStartUs, 2)) {
+    // Starting a graph takes microseconds, which cancel only between graphs of one length. All that
+    // is known of the candidate is a lone launch, and that includes the host's time.
+    constexpr double kHostUs = 25;
+    if (within_factor(candidate.launch_us, rival->launch_us, 2) ||
+        (candidate.launch_us > rival->launch_us &&
+         candidate.launch_us < rival->launch_us + kHostUs)) {
       candidate.launches = rival->launches;
     }
   }
