@@ -156,7 +156,7 @@ std::vector<std::filesystem::path> emit_first(const CheckReport& report, Compile
                                               const std::filesystem::path& directory) {
   const std::string key = key_of(report, report.first);
   const jit::CompileJob job = job_of(report, report.first);
-  const std::string stem = "generated_" + std::filesystem::path(job.name).stem().string();
+  const std::string stem = "generated_" + report.space.strategy->name;
   std::vector<std::filesystem::path> written;
   const auto write = [&](const std::filesystem::path& file, const std::string& bytes) {
     std::error_code error;

@@ -30,15 +30,11 @@ jit::CompileJob trial_job(const jit::Device& device) {
 }
 
 std::string find_headers(const jit::Device& device) {
-  for (const std::string& option : trial_job(device).options) {
-    const std::size_t path = option.find('/');
-    std::error_code ignored;
-    if (path != std::string::npos &&
-        fs::exists(fs::path(option.substr(path)) / "cuda_fp16.h", ignored)) {
-      return option.substr(path);
-    }
-  }
-  throw jit::Error("cuda_fp16.h is in none of the folders that were searched");
+  jit::compile({"headers.cu",
+                "#include <cuda_fp16.h>\n#include <mma.h>\n",
+                {},
+                {"--gpu-architecture=" + jit::arch_name(device.arch)}});
+  return "cuda_fp16.h and mma.h compile";
 }
 
 std::string try_compile(const jit::Device& device) {
@@ -47,7 +43,7 @@ std::string try_compile(const jit::Device& device) {
   const Build build = CompileWorker()(job, {});
   if (build.image.empty()) throw jit::Error(build.log);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  return fmt::format("{} for {} in {:.1f} s; workers for tuning: {}", job.name,
+  return fmt::format("a built-in kernel for {} in {:.1f} s; workers for tuning: {}",
                      jit::arch_name(device.arch), took.count(), default_compile_workers());
 }
 

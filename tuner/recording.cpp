@@ -47,6 +47,8 @@ class Reader {
       read_strategy(line);
     } else if (type == "trial") {
       read_trial(line);
+    } else {
+      throw jit::InputError(fmt::format("the type '{}' is not problem, strategy or trial", type));
     }
   }
 

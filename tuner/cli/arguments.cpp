@@ -73,7 +73,7 @@ void add_arch(CLI::App& command, Arguments& arguments) {
 void add_jobs(CLI::App& command, Arguments& arguments) {
   command
       .add_option("-j,--jobs", arguments.jobs, "Compiler processes; default one per core less one")
-      ->check(CLI::Range(1, kMostJobs));
+      ->check(CLI::Range(1, kMostJobs).description(""));
 }
 
 void add_tune_flags(CLI::App& tune, Arguments& arguments) {

@@ -71,6 +71,8 @@ Build CompileWorker::operator()(const jit::CompileJob& job, const std::stop_toke
   return {"", failure};
 }
 
+int CompileWorker::pid() const { return child_ ? child_->pid() : -1; }
+
 std::optional<int> run_compile_worker_if_asked(int argc, char** argv) {
   std::optional<Channel> parent = channel_to_parent(argc, argv, kRole);
   if (!parent) return std::nullopt;

@@ -27,6 +27,9 @@ class CompileWorker {
   /// Gives up soon after a stop is requested. Throws jit::Error if no process can be started.
   Build operator()(const jit::CompileJob& job, const std::stop_token& stop);
 
+  /// -1 while it has no process.
+  [[nodiscard]] int pid() const;
+
  private:
   std::chrono::milliseconds timeout_;
   std::shared_ptr<ChildProcess> child_;

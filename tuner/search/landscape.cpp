@@ -1,7 +1,9 @@
 #include "tuner/search/landscape.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -51,17 +53,21 @@ std::optional<std::size_t> closest_value(const jit::Parameter& parameter, const 
   return closest;
 }
 
-int row_distance(const std::uint8_t* from, const std::uint8_t* to, std::size_t bytes) {
+/// Runs over a whole space between two trials, so it does not leave vectorising to the optimiser.
+inline int row_distance(const std::uint8_t* from, const std::uint8_t* to, std::size_t bytes) {
+  using Bytes [[gnu::vector_size(kVectorBytes)]] = std::uint8_t;
+  using Halves [[gnu::vector_size(kVectorBytes)]] = std::uint64_t;
+  constexpr std::uint64_t kSumIntoTopByte = 0x0101010101010101;
   int total = 0;
   for (std::size_t block = 0; block < bytes; block += kVectorBytes) {
-    std::uint8_t sum = 0;
-    for (std::size_t i = 0; i < kVectorBytes; ++i) {
-      const std::uint8_t a = from[block + i];
-      const std::uint8_t b = to[block + i];
-      const auto gap = static_cast<std::uint8_t>(std::max(a, b) - std::min(a, b));
-      sum += std::min<std::uint8_t>(gap, 3) + 2 * std::min<std::uint8_t>(gap, 1);
-    }
-    total += sum;
+    Bytes a;
+    Bytes b;
+    std::memcpy(&a, from + block, kVectorBytes);
+    std::memcpy(&b, to + block, kVectorBytes);
+    const Bytes gap = a > b ? a - b : b - a;
+    const Bytes cost = gap == 0 ? gap : (gap < 3 ? gap : 3) + 2;
+    const auto halves = std::bit_cast<Halves>(cost);
+    total += static_cast<int>((halves[0] + halves[1]) * kSumIntoTopByte >> 56);
   }
   return total;
 }
@@ -138,7 +144,9 @@ Index Landscape::nearest(const jit::Configuration& config, Index fallback) const
   Index best = fallback;
   std::pair least(std::numeric_limits<int>::max(), std::int64_t{0});
   for (Index index = 0; index < size(); ++index) {
-    const std::pair cost(row_distance(wanted.data(), row(index), row_bytes_), estimate_ns(index));
+    const int apart = row_distance(wanted.data(), row(index), row_bytes_);
+    if (apart > least.first) continue;
+    const std::pair cost(apart, estimate_ns(index));
     if (cost < least) {
       least = cost;
       best = index;
@@ -154,7 +162,7 @@ std::vector<Index> Landscape::neighbours(Index centre) const {
   };
   std::vector<Closest> closest(levels_.size() * kRanks);
   for (Index index = 0; index < size(); ++index) {
-    const int apart = distance(centre, index);
+    const int apart = row_distance(row(centre), row(index), row_bytes_);
     if (apart > kFarthestNeighbour) continue;
     const std::pair cost(apart, estimate_ns(index));
     for (std::size_t p = 0; p < levels_.size(); ++p) {
