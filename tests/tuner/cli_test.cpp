@@ -1,0 +1,196 @@
+// Runs the real program, with any GPU hidden from it.
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "cache/store.hpp"
+#include "tests/tuner/toy.hpp"
+#include "tuner/recording.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+struct Ran {
+  int status;
+  std::string out;
+  std::string err;
+
+  [[nodiscard]] Json json() const { return Json::parse(out); }
+};
+
+testing::AssertionResult has(const std::string& text, const std::string& part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "no '" << part << "' in:\n" << text;
+}
+
+class Cli : public testing::Test {
+ protected:
+  [[nodiscard]] std::string path(const std::string& name) const {
+    return (directory_.path() / name).string();
+  }
+
+  [[nodiscard]] Ran run(const std::string& arguments) const {
+    const std::string command = "CUDA_VISIBLE_DEVICES= TILESMITH_CACHE='" + path("cache") +
+                                "' '" TILESMITH_PROGRAM "' " + arguments + " >'" + path("out") +
+                                "' 2>'" + path("err") + "'";
+    const int status = std::system(command.c_str());
+    const auto read = [&](const char* name) {
+      return (std::ostringstream() << std::ifstream(path(name)).rdbuf()).str();
+    };
+    return {WEXITSTATUS(status), read("out"), read("err")};
+  }
+
+  ScratchDirectory directory_;
+};
+
+TEST_F(Cli, HelpAndVersion) {
+  EXPECT_TRUE(run("--version").out.starts_with("tilesmith 0."));
+  const Ran help = run("tune --help");
+  EXPECT_EQ(help.status, 0);
+  EXPECT_TRUE(has(help.out, "--budget"));
+}
+
+TEST_F(Cli, TuneAndBenchNeedAGpu) {
+  for (const char* arguments : {"tune", "tune suite --group decode --budget 2m", "bench suite",
+                                "tune --space tests/cases/naive.yaml --shape 8x8x8 --json"}) {
+    const Ran ran = run(arguments);
+    EXPECT_EQ(ran.status, 3) << arguments;
+    EXPECT_EQ(ran.out, "");
+    EXPECT_TRUE(has(ran.err, "needs a GPU"));
+  }
+  EXPECT_FALSE(fs::exists(path("cache")));
+}
+
+TEST_F(Cli, BadInputExitsWith2BeforeAGpuIsLookedFor) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "a command is needed"},
+      {"tune --bugdet 1s", "--bugdet"},
+      {"tune --budget soon", "--budget soon"},
+      {"tune --budget 0", "--budget 0"},
+      {"tune --evals 0", "--evals"},
+      {"tune --search genetic", "exhaustive"},
+      {"tune --shape 8x8", "shape"},
+      {"tune --dtype f16", "--shape"},
+      {"tune suite --shape 8x8x8", "not both"},
+      {"tune suite --group decod", "decode"},
+      {"tune missing.csv", "missing.csv"},
+      {"tune --replay missing.jsonl", "missing.jsonl"},
+      {"tune --space tests/cases/naive.yaml --config UNROL=2", "UNROLL"},
+      {"tune --benchmark_filter=x", "bench"},
+      {"bench --space tests/cases/naive.yaml --config UNROLL=3", "1, 2, 4, 8"},
+      {"query --dtype f16", "--shape"},
+      {"query --shape 8x8x8 --arch hopper", "hopper"},
+      {"check tests/cases/naive.yaml --compile some", "--compile some"},
+      {"check tests/cases/naive.yaml --dtype f16", "does not take"},
+      {"cache", "subcommand"}};
+  for (const auto& [arguments, message] : cases) {
+    const Ran ran = run(arguments);
+    EXPECT_EQ(ran.status, 2) << arguments;
+    EXPECT_TRUE(has(ran.err, message));
+  }
+}
+
+TEST_F(Cli, ABadStrategyExitsWith2AndItsLine) {
+  directory_.write("bad.cu", "");
+  const std::string head = "name: bad\noperation: gemm\nsource: bad.cu\nparameters: {X: [1, 2]}\n";
+  const std::string launch = "launch: {kernel: f, grid: [1], block: [1], args: []}\n";
+  for (const std::string& rest :
+       {"constraints: [X > 2]\n" + launch, "constrains: []\n" + launch,
+        std::string("launch: {kernel: f, grid: [m / (X - 2)], block: [1], args: []}\n")}) {
+    const std::string file = directory_.write("bad.yaml", head + rest);
+    for (const char* command : {"check ", "tune --shape 8x8x8 --space "}) {
+      const Ran ran = run(command + file);
+      EXPECT_EQ(ran.status, 2) << command << rest;
+      EXPECT_TRUE(has(ran.err, "bad.yaml:5"));
+    }
+  }
+}
+
+TEST_F(Cli, CheckCountsCompilesAndEmits) {
+  const Json counted = run("--json check tests/cases/naive.yaml").json();
+  EXPECT_EQ(counted["configurations"], 80);
+  EXPECT_EQ(counted["compiled"], 0);
+  EXPECT_EQ(counted["removals"].size(), 2);
+
+  const Ran ran = run("check tests/cases/naive.yaml --config UNROLL=4 --compile 3 --json --emit " +
+                      path("made"));
+  ASSERT_EQ(ran.status, 0) << ran.err;
+  const Json compiled = ran.json();
+  EXPECT_EQ(compiled["configurations"], 20);
+  EXPECT_EQ(compiled["compiled"], 3);
+  EXPECT_EQ(compiled["candidates"][0]["config"]["UNROLL"], 4);
+  EXPECT_GT(compiled["candidates"][2]["registers"], 0);
+  EXPECT_GT(fs::file_size(path("made/generated_naive.cubin")), 0);
+  EXPECT_EQ(TrialStore(path("cache"), 90).binary_keys().size(), 3);
+}
+
+TEST_F(Cli, CheckPointsAtTheLineThatDoesNotCompile) {
+  const Ran ran = run("check tests/cases/faulty.yaml --compile all");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_TRUE(has(ran.out, "faulty.cu(9)"));
+  EXPECT_TRUE(has(ran.out, "9 compiled, 1 failed"));
+}
+
+TEST_F(Cli, QueryAndCacheReadWhatIsStored) {
+  EXPECT_EQ(run("query --shape 64x64x64 --arch sm_75 --json").json()["match"], "default");
+  EXPECT_EQ(run("cache list --json").json()["entries"], Json::array());
+
+  cache::Entry entry;
+  entry.problem = problem_of("64x64x64");
+  entry.device = jit::typical_device(86);
+  entry.device.sm_count = 46;
+  entry.kernel = jit::build_kernel(load_toy(directory_), kToyOptimum, entry.problem, entry.device);
+  entry.time_us = 10;
+  entry.general = true;
+  cache::store_entry(path("other"), entry, std::nullopt);
+
+  const std::string flags = "--json --cache " + path("other");
+  const Json exact = run(flags + " query --shape 64x64x64 --dtype f32").json();
+  EXPECT_EQ(exact["match"], "exact");
+  EXPECT_EQ(exact["arch"], "sm_86");
+  EXPECT_EQ(exact["config"]["TILE_M"], 128);
+  EXPECT_EQ(run("query --shape 65x64x64 " + flags).json()["match"], "nearest");
+  EXPECT_EQ(run("cache list " + flags).json()["entries"].size(), 1);
+  EXPECT_TRUE(has(run("cache list --cache " + path("other")).out, "64x64x64"));
+  EXPECT_EQ(run("cache export " + flags).json()["strategy"], "toy");
+}
+
+TEST_F(Cli, AReplayIsLabelledAndLeavesTheCacheAlone) {
+  Recorder(path("r.jsonl"), jit::typical_device(90))
+      .add(problem_of("64x64x64"), {load_toy(directory_), kToyOptimum, Outcome::ok, 10, 0, ""});
+  EXPECT_TRUE(run("tune --replay " + path("r.jsonl")).out.starts_with("Replay"));
+  const Ran ran = run("tune --json --shape 64x64x64 --replay " + path("r.jsonl"));
+  EXPECT_EQ(ran.status, 0);
+  const Json json = ran.json();
+  EXPECT_EQ(json["replay"], true);
+  EXPECT_EQ(json["results"][0]["time_us"], 10);
+  EXPECT_EQ(json["results"][0]["trials"],
+            Json::parse(R"({"ok":1,"compile":0,"launch":0,"crash":0,"timeout":0,"wrong":0})"));
+  EXPECT_EQ(run("tune --shape 8x8x8 --replay " + path("r.jsonl")).status, 2);
+  EXPECT_FALSE(fs::exists(path("cache")));
+}
+
+TEST_F(Cli, WorkloadListsProblems) {
+  EXPECT_EQ(run("workload suite --json").json()["problems"].size(), 43);
+  EXPECT_EQ(run("workload --group f32 --group other suite --json").json()["problems"].size(), 11);
+}
+
+TEST_F(Cli, DoctorSaysWhatToDo) {
+  const Ran healthy = run("doctor");
+  EXPECT_EQ(healthy.status, 0) << healthy.out;
+  EXPECT_TRUE(has(healthy.out, "nvidia-smi"));
+
+  fs::create_directory(path("cache"));
+  directory_.write("cache/sm_90.db", "garbage");
+  const Ran damaged = run("doctor --json");
+  EXPECT_EQ(damaged.status, 1);
+  EXPECT_TRUE(has(damaged.json()["checks"].back()["detail"], "sm_90.db"));
+}
+
+}  // namespace
+}  // namespace tilesmith::tuner

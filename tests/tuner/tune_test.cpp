@@ -1,0 +1,272 @@
+#include "tuner/tune.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+
+#include "jit/error.hpp"
+#include "tests/tuner/toy.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+using namespace std::chrono_literals;
+using Status = TuneResult::Status;
+
+constexpr int kToyPoints = 26 * 8;
+
+class Tune : public testing::Test {
+ protected:
+  Tune() {
+    options_.device = jit::typical_device(90);
+    options_.cache_directory = directory_.path() / "cache";
+    options_.strategies = {load_toy(directory_)};
+    jit::nvrtc_version();  // Loading it is no part of any budget below.
+  }
+
+  /// Like a new process: only the files carry over.
+  TuneReport run(const std::vector<WorkloadRow>& rows = {{"", problem_of("64x64x64")}}) {
+    gpu_.measured.clear();
+    compiles_ = 0;
+    options_.start = std::chrono::steady_clock::now();
+    TrialStore store(options_.cache_directory, 90);
+    CompilePool pool(store, 3, [&](const jit::CompileJob& job, const std::stop_token&) {
+      ++compiles_;
+      std::this_thread::sleep_for(compile_time_);
+      std::string text;
+      for (const auto& [name, header] : job.headers) text += header;
+      const bool fails = !uncompilable_.empty() && text.find(uncompilable_) != std::string::npos;
+      return fails ? Build{"", "toy.cu(1): error"} : Build{text, ""};
+    });
+    return tune(rows, options_, {gpu_, pool, store});
+  }
+
+  [[nodiscard]] std::vector<cache::Entry> entries() const {
+    return cache::read_entries(options_.cache_directory, 90);
+  }
+
+  [[nodiscard]] std::set<jit::Configuration> measured_configs() const {
+    std::set<jit::Configuration> configs;
+    for (const FakeGpu::Call& call : gpu_.measured) configs.insert(call.kernel.config);
+    return configs;
+  }
+
+  ScratchDirectory directory_;
+  TuneOptions options_;
+  FakeGpu gpu_;
+  std::atomic<int> compiles_ = 0;
+  std::chrono::milliseconds compile_time_{};
+  std::string uncompilable_;
+};
+
+TEST_F(Tune, StoresTheWinnerAndThenHasNothingToDo) {
+  const TuneResult first = run().results.at(0);
+  EXPECT_EQ(first.status, Status::tuned);
+  EXPECT_EQ(first.best.value().config, kToyOptimum);
+  EXPECT_EQ(first.runners_up.size(), 5);
+  EXPECT_EQ(gpu_.released.size(), 1);
+  const cache::Entry entry = entries().at(0);
+  EXPECT_EQ(entry.kernel.config, kToyOptimum);
+  EXPECT_TRUE(entry.general);
+
+  const TuneResult second = run().results.at(0);
+  EXPECT_EQ(second.status, Status::current);
+  EXPECT_EQ(second.best.value().time_us, kToyOptimumUs);
+  EXPECT_EQ(second.tally.evaluations + compiles_ + gpu_.measured.size(), 0);
+}
+
+TEST_F(Tune, CompilesEachBinaryOnceAcrossProblemsAndRuns) {
+  options_.search.kind = SearchKind::exhaustive;
+  const TuneReport report = run({{"", problem_of("64x64x64")}, {"", problem_of("99x64x64")}});
+  EXPECT_EQ(report.trials, 2 * kToyPoints);
+  EXPECT_EQ(report.binaries_compiled, 26);
+  EXPECT_EQ(compiles_, 26);
+  EXPECT_EQ(run({{"", problem_of("7x7x7")}}).trials, kToyPoints);
+  EXPECT_EQ(compiles_, 0);
+}
+
+TEST_F(Tune, EvaluationsAreExactForEverySearch) {
+  int size = 8;
+  for (const SearchKind kind : {SearchKind::exhaustive, SearchKind::random, SearchKind::local}) {
+    for (const int evaluations : {1, 2, 30}) {
+      options_.search = {kind, std::nullopt, evaluations, 0};
+      const TuneResult result = run({{"", problem_of(std::to_string(++size) + "x8x8")}}).results[0];
+      EXPECT_EQ(result.status, Status::tuned);
+      EXPECT_EQ(result.tally.evaluations, evaluations);
+      EXPECT_LE(compiles_, evaluations);
+    }
+  }
+}
+
+TEST_F(Tune, ForceSearchesOnFromTheStoredTrials) {
+  options_.search.evaluations = 20;
+  run();
+  auto configs = measured_configs();
+  options_.force = true;
+  EXPECT_EQ(run().results[0].tally.resumed, 20);
+  configs.merge(measured_configs());
+  EXPECT_EQ(configs.size(), 40);
+}
+
+TEST_F(Tune, AnInterruptedRunKeepsItsBestAndResumes) {
+  options_.search.kind = SearchKind::exhaustive;
+  options_.interrupted = [&] { return gpu_.measured.size() == 10; };
+  const TuneResult cut = run().results[0];
+  EXPECT_EQ(cut.status, Status::interrupted);
+  EXPECT_EQ(entries().at(0).kernel.config, cut.best.value().config);
+  EXPECT_TRUE(entries().at(0).searched.empty());
+
+  options_.interrupted = [] { return false; };
+  const TuneResult rest = run().results[0];
+  EXPECT_EQ(rest.tally.evaluations, kToyPoints - 10);
+  EXPECT_EQ(rest.best.value().config, kToyOptimum);
+}
+
+TEST_F(Tune, TheBudgetHoldsAndTheGpuIsSharedByTime) {
+  compile_time_ = 30ms;
+  gpu_.answer = [](const jit::Problem& problem, const jit::Kernel&) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(problem.m));
+    return Trial{Outcome::ok, 1, 0, ""};
+  };
+  options_.search.budget_s = 4;
+  const TuneReport report = run({{"", problem_of("6x8x8")}, {"", problem_of("18x8x8")}});
+  // The finals here are quicker than the first guess at them, which leaves time over.
+  EXPECT_GT(report.elapsed_s, 2.8);
+  EXPECT_LT(report.elapsed_s, 4.4);
+  EXPECT_GT(report.results[0].tally.evaluations, 1.5 * report.results[1].tally.evaluations);
+}
+
+TEST_F(Tune, ATinyBudgetStillGivesEveryProblemAWinner) {
+  compile_time_ = 20ms;
+  options_.search.budget_s = 0.001;
+  options_.window = 2;
+  run({{"", problem_of("8x8x8")}, {"", problem_of("9x8x8")}, {"", problem_of("10x8x8")}});
+  EXPECT_EQ(entries().size(), 3);
+  EXPECT_EQ(gpu_.measured.size(), 3);
+}
+
+TEST_F(Tune, ProblemsThatDoNotFitTogetherTakeTurns) {
+  options_.memory_bytes = 1;
+  options_.search.evaluations = 9;
+  run({{"", problem_of("8x8x8")}, {"", problem_of("9x8x8")}});
+  EXPECT_EQ(gpu_.measured.size(), 18);
+  EXPECT_TRUE(
+      std::ranges::is_sorted(gpu_.measured, {}, [](const auto& call) { return call.problem.m; }));
+}
+
+TEST_F(Tune, ADriftingClockDoesNotChooseTheWinner) {
+  gpu_.drift = 1.02;
+  options_.search.kind = SearchKind::exhaustive;
+  EXPECT_EQ(run().results[0].best.value().config, kToyOptimum);
+}
+
+TEST_F(Tune, FailuresAreReportedAndNotRepeatedUnlessAsked) {
+  uncompilable_ = "TILE_M 256";
+  gpu_.answer = [](const jit::Problem&, const jit::Kernel& kernel) {
+    return kernel.config == kToyOptimum ? Trial{Outcome::timeout, 0, 0, "it hung"}
+                                        : Trial{Outcome::ok, toy_time_us(kernel.config), 0, ""};
+  };
+  options_.search.kind = SearchKind::exhaustive;
+  const TuneResult result = run().results[0];
+  EXPECT_EQ(result.tally.count(Outcome::compile), 16);
+  EXPECT_EQ(std::ranges::count(result.tally.failures, "toy.cu(1): error", &TrialRecord::cause), 16);
+  EXPECT_EQ(std::ranges::count(result.tally.failures, "it hung", &TrialRecord::cause), 1);
+  EXPECT_NE(result.best.value().config, kToyOptimum);
+
+  options_.force = true;
+  EXPECT_EQ(run().trials, 0);
+  options_.retry_failed = true;
+  EXPECT_EQ(run().trials, 17);
+}
+
+TEST_F(Tune, NothingIsStoredWhenNothingCompiles) {
+  uncompilable_ = "TILE_M";
+  const TuneResult result = run().results[0];
+  EXPECT_EQ(result.status, Status::failed);
+  EXPECT_EQ(result.tally.count(Outcome::compile), 26);
+  EXPECT_TRUE(entries().empty());
+}
+
+TEST_F(Tune, AFinalistThatFailsTheRaceDoesNotWin) {
+  gpu_.fails_race = [](const jit::Kernel& kernel) { return kernel.config == kToyOptimum; };
+  options_.search.kind = SearchKind::exhaustive;
+  const TuneResult result = run().results[0];
+  EXPECT_NE(entries().at(0).kernel.config, kToyOptimum);
+  EXPECT_EQ(result.tally.count(Outcome::wrong), 1);
+  EXPECT_EQ(result.tally.evaluations, kToyPoints);
+}
+
+TEST_F(Tune, AWinnerThatFailsAnEdgeShapeIsNotGeneral) {
+  gpu_.edge_failure = "wrong at 1x1x1";
+  EXPECT_TRUE(run().results[0].notes.at(0).ends_with("wrong at 1x1x1"));
+  EXPECT_FALSE(entries().at(0).general);
+}
+
+TEST_F(Tune, ASlowerStrategyIsReportedButDoesNotDisplaceTheWinner) {
+  gpu_.answer = [](const jit::Problem&, const jit::Kernel& kernel) {
+    return Trial{Outcome::ok,
+                 toy_time_us(kernel.config) * (kernel.strategy->name == "slow" ? 3 : 1), 0, ""};
+  };
+  run();
+  options_.strategies = {load_toy(directory_, "slow")};
+  for (const Status status : {Status::tuned, Status::current}) {
+    const TuneResult result = run().results[0];
+    EXPECT_EQ(result.status, status);
+    EXPECT_EQ(result.best.value().strategy, "slow");
+    EXPECT_EQ(result.kept.value().strategy, "toy");
+  }
+  EXPECT_EQ(entries().at(0).kernel.strategy->name, "toy");
+  EXPECT_EQ(entries().at(0).searched.size(), 2);
+}
+
+TEST_F(Tune, AnEditedStrategyAndANeighbourStartFromTheOldWinner) {
+  run();
+  options_.strategies = {load_toy(directory_, "toy", "description: edited")};
+  options_.search.evaluations = 2;
+  for (const char* shape : {"64x64x64", "128x64x64"}) {
+    const TuneResult result = run({{"", problem_of(shape)}}).results[0];
+    EXPECT_EQ(result.status, Status::tuned);
+    EXPECT_EQ(result.tally.resumed + compiles_, 0);
+    EXPECT_TRUE(measured_configs().contains(kToyOptimum));
+  }
+}
+
+TEST_F(Tune, PinsNarrowTheSearchAndDoNotCountAsOne) {
+  options_.pins = {"TILE_M=16", "TILE_N=8"};
+  const TuneResult result = run().results[0];
+  EXPECT_EQ(jit::to_text(result.best.value().config), "GROUP=6 TILE_M=16 TILE_N=8");
+  EXPECT_EQ(compiles_, 1);
+  EXPECT_TRUE(entries().at(0).searched.empty());
+}
+
+TEST_F(Tune, RowsThatNeedOrAllowNoWorkDoNotStopTheOthers) {
+  gpu_.answer = [](const jit::Problem& problem, const jit::Kernel&) {
+    if (problem.m == 999) throw jit::Error("out of memory");
+    return Trial{Outcome::ok, 1, 0, ""};
+  };
+  options_.search.evaluations = 3;
+  const auto results = run({{"", problem_of("8x8x8", "f16")},
+                            {"", problem_of("999x8x8")},
+                            {"", problem_of("0x8x8")},
+                            {"one", problem_of("8x8x8")},
+                            {"two", problem_of("8x8x8")}})
+                           .results;
+  EXPECT_EQ(results[0].status, Status::not_served);
+  EXPECT_EQ(results[1].status, Status::failed);
+  EXPECT_EQ(results[1].notes.at(0), "out of memory");
+  EXPECT_EQ(results[2].status, Status::current);
+  EXPECT_EQ(results[3].tally.evaluations, 3);
+  EXPECT_EQ(results[4].tally.evaluations, 0);
+  EXPECT_EQ(results[4].row.group, "two");
+  EXPECT_EQ(results[4].best.value().config, results[3].best.value().config);
+}
+
+TEST_F(Tune, AnEmptySpaceIsBadInput) {
+  options_.pins = {"TILE_M=256", "TILE_N=256"};
+  EXPECT_THROW(run(), jit::InputError);
+}
+
+}  // namespace
+}  // namespace tilesmith::tuner
