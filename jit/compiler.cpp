@@ -21,9 +21,9 @@ namespace tilesmith {{
 using Input = {};
 using Output = {};
 using Accumulator = {};
-constexpr bool kTransA = {}, kTransB = {}, kReadsC = {}, kHasBias = {};
+[[maybe_unused]] constexpr bool kTransA = {}, kTransB = {}, kReadsC = {}, kHasBias = {};
 enum class Activation {{ none, relu, gelu, gelu_tanh, silu }};
-constexpr Activation kActivation = Activation::{};
+[[maybe_unused]] constexpr Activation kActivation = Activation::{};
 }}
 )";
 

@@ -3,3 +3,4 @@ tilesmith_add_tests(jit_tests
           strategy_test.cpp
   LIBRARIES tilesmith_jit)
 tilesmith_add_tests(jit_plan_tests SOURCES plan_test.cpp LIBRARIES tilesmith_jit)
+tilesmith_add_tests(template_tests SOURCES templates_test.cpp LIBRARIES tilesmith_jit)
