@@ -87,19 +87,19 @@ TEST(Memory, TwoToThe32OutputsFitAn80GbCard) {
   EXPECT_LT(bytes, 70e9);
 }
 
-TEST(Sampling, MoreThanTwiceTheL2PassesBetweenTwoUsesOfASet) {
+TEST(Sampling, MoreThanTwiceTheL2PassesBetweenTwoUsesOfACopy) {
   constexpr std::int64_t kL2 = 50 << 20;
   for (const std::int64_t bytes : {50'000L, 3'000'000L, kL2, 2 * kL2, 5 * kL2}) {
-    EXPECT_GT((operand_sets(bytes, bytes, kL2) - 1) * bytes, 2 * kL2) << bytes;
+    EXPECT_GT((operand_copies(bytes, bytes, kL2) - 1) * bytes, 2 * kL2) << bytes;
   }
-  EXPECT_EQ(operand_sets(12, 768, kL2), 8192);
-  EXPECT_EQ(operand_sets(100 * kL2, 100 * kL2, kL2), 1);
+  EXPECT_EQ(operand_copies(12, 768, kL2), 8192);
+  EXPECT_EQ(operand_copies(100 * kL2, 100 * kL2, kL2), 1);
 }
 
 TEST(Sampling, GraphsAreSizedByTime) {
-  EXPECT_EQ(launches_per_turn(2e5, 5, kSearchMethod), 1);
-  EXPECT_EQ(launches_per_turn(2, 300, kSearchMethod), kSearchMethod.max_launches);
-  EXPECT_EQ(launches_per_turn(20, 7, kBenchMethod), 154);
+  EXPECT_EQ(launches_per_turn(2e5, kSearchMethod), 1);
+  EXPECT_EQ(launches_per_turn(2, kSearchMethod), kSearchMethod.max_launches);
+  EXPECT_EQ(launches_per_turn(20, kBenchMethod), 150);
   EXPECT_GE(race_method(2).rounds, 21);
 }
 

@@ -16,6 +16,29 @@ TEST_P(StrategyTest, RandomProblemsOnRandomConfigurations) {
            });
 }
 
+// A TMA store writes whole 16-byte units, also past the last column.
+TEST_P(StrategyTest, DefaultsLeaveThePaddingOfAlignedRowsAlone) {
+  const jit::StrategyPtr strategy = jit::load_strategy(GetParam());
+  const jit::Device& device = gpu().device();
+  jit::Problem problem;
+  problem.m = 33;
+  problem.n = 47;
+  problem.k = 64;
+  problem.b.ld = problem.d.ld = 48;
+  problem.dtype = problem.out_dtype = jit::DType::f16;
+  if (jit::why_not_applicable(*strategy, jit::completed(problem), device)) {
+    problem.dtype = problem.out_dtype = jit::DType::f32;
+  }
+  problem = jit::completed(problem);
+  const auto config = jit::default_config(strategy, problem, device);
+  if (!config) GTEST_SKIP() << strategy->name << " takes no such problem on this GPU";
+
+  const jit::Kernel kernel = jit::build_kernel(strategy, *config, problem, device);
+  const jit::Plan plan(kernel, jit::load_module(*kernel.image), problem, device);
+  DeviceBuffer memory;
+  EXPECT_EQ(Verifier(gpu(), problem, memory, 1).verify(launcher_of(plan)).wrong, std::nullopt);
+}
+
 TEST_F(GpuTest, DefaultsAreRightOnTwoToThe32Outputs) {
   jit::Problem problem;
   problem.m = 32768;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tuner/gpu/matrix.hpp"
-
 namespace tilesmith::tuner {
 
 double median(std::vector<double> samples) {
@@ -12,23 +10,21 @@ double median(std::vector<double> samples) {
   return samples.at((samples.size() - 1) / 2);
 }
 
-int operand_sets(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes) {
-  constexpr std::int64_t kMaxSets = 8192;
+int operand_copies(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes) {
+  constexpr std::int64_t kMaxCopies = 8192;
   if (touched_bytes > 8 * l2_bytes) return 1;  // It has pushed itself out long before its end.
   const std::int64_t wanted = 2 * l2_bytes / std::max<std::int64_t>(touched_bytes, 1) + 2;
-  const std::int64_t affordable = 32 * l2_bytes / std::max<std::int64_t>(stored_bytes, 1);
-  return static_cast<int>(std::clamp<std::int64_t>(std::min(wanted, affordable), 1, kMaxSets));
+  const std::int64_t affordable = 16 * l2_bytes / std::max<std::int64_t>(stored_bytes, 1);
+  return static_cast<int>(std::clamp<std::int64_t>(std::min(wanted, affordable), 1, kMaxCopies));
 }
 
 Method race_method(double launch_us) {
   return {1000, 256, 21, std::clamp(2000 * launch_us, 10e3, 100e3)};
 }
 
-int launches_per_turn(double launch_us, int sets, const Method& method) {
+int launches_per_turn(double launch_us, const Method& method) {
   const double wanted = std::round(method.turn_us / std::max(launch_us, 0.1));
-  const int launches = static_cast<int>(std::clamp<double>(wanted, 1, method.max_launches));
-  const int whole = static_cast<int>(round_up(launches, sets));
-  return whole <= std::min(2 * launches, method.max_launches) ? whole : launches;
+  return static_cast<int>(std::clamp<double>(wanted, 1, method.max_launches));
 }
 
 int further_rounds(const std::vector<double>& candidate_us, const std::vector<double>& rival_us) {

@@ -9,9 +9,10 @@ namespace tilesmith::tuner {
 /// The lower one of an even number: disturbances only ever add time.
 double median(std::vector<double> samples);
 
-/// Enough that more than twice the L2 passes between two uses of one. `touched_bytes` is what a
-/// launch reads and writes, and `stored_bytes` that with the padding.
-int operand_sets(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes);
+/// Enough copies of one operand that more than twice the L2 of them passes between two uses of one.
+/// Each operand has its own rotation, or a kernel that marks the large ones evict-first would keep
+/// all copies of a small one in the L2. `stored_bytes` is `touched_bytes` with the padding.
+int operand_copies(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes);
 
 struct Method {
   double turn_us = 0;    ///< How long one replay of a contender's graph should take.
@@ -24,8 +25,8 @@ inline constexpr Method kBenchMethod{3000, 8192, 21, 150e3};
 /// For the finalists. Small problems do not reach the power limit, and warm up for less.
 Method race_method(double launch_us);
 
-/// Launches in one graph: whole rotations, if that costs at most twice the time.
-int launches_per_turn(double launch_us, int sets, const Method& method);
+/// Launches in one graph.
+int launches_per_turn(double launch_us, const Method& method);
 
 /// Rounds to add to those that a candidate of the search has had; 0 when it is judged. `rival` is
 /// empty if there is none.

@@ -15,21 +15,14 @@ constexpr std::int64_t kHeadStartCycles = 180000;
 /// Below this, fetching a kernel's code into the caches is a visible part of a short turn.
 constexpr double kLeadInBelowUs = 100;
 
-/// From one set's copy of a matrix to the next.
+/// From one copy of a matrix to the next.
 std::int64_t pitch_bytes(const Matrix& matrix) {
   return matrix.count == 0 ? 0 : round_up(matrix.misalignment_bytes() + matrix.span_bytes(), 256);
 }
 
-std::int64_t set_bytes(const Matrices& matrices) {
-  std::int64_t bytes = 0;
-  for (const Matrix& matrix : matrices) bytes += pitch_bytes(matrix);
-  return bytes;
-}
-
-int sets_for(const Matrices& matrices, const jit::Device& device) {
-  std::int64_t touched_bytes = 0;
-  for (const Matrix& matrix : matrices) touched_bytes += matrix.elements() * matrix.element_bytes;
-  return operand_sets(touched_bytes, set_bytes(matrices), device.l2_bytes);
+int copies_of(const Matrix& matrix, const jit::Device& device) {
+  return operand_copies(matrix.elements() * matrix.element_bytes, pitch_bytes(matrix),
+                        device.l2_bytes);
 }
 
 double turn_us(const Contender& contender) { return contender.launch_us * contender.launches; }
@@ -39,39 +32,41 @@ bool within_factor(double a, double b, double factor) { return a <= b * factor &
 }  // namespace
 
 std::int64_t Timer::bytes_for(const jit::Problem& problem, const jit::Device& device) {
-  const Matrices matrices = matrices_of(problem);
-  return sets_for(matrices, device) * set_bytes(matrices);
+  std::int64_t bytes = 0;
+  for (const Matrix& matrix : matrices_of(problem)) {
+    bytes += copies_of(matrix, device) * pitch_bytes(matrix);
+  }
+  return bytes;
 }
 
 Timer::Timer(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed)
-    : gpu_(gpu),
-      scalars_(scalars_of(problem)),
-      first_set_(matrices_of(problem)),
-      sets_(sets_for(first_set_, gpu.device())) {
+    : gpu_(gpu), scalars_(scalars_of(problem)), first_copies_(matrices_of(problem)) {
   const Check normal = normal_check(problem);
   std::byte* next = memory.reserve(bytes_for(problem, gpu.device()));
-  for (std::size_t slot = 0; slot < first_set_.size(); ++slot) {
-    Matrix& matrix = first_set_[slot];
-    const std::int64_t bytes = sets_ * pitch_bytes(matrix);
+  for (std::size_t slot = 0; slot < first_copies_.size(); ++slot) {
+    Matrix& matrix = first_copies_[slot];
+    const std::int64_t bytes = copies_of(matrix, gpu.device()) * pitch_bytes(matrix);
     matrix.data = next + matrix.misalignment_bytes();
     if (slot != kD) {
-      const Matrix all_sets{.data = next,
-                            .dtype = matrix.dtype,
-                            .element_bytes = matrix.element_bytes,
-                            .rows = 1,
-                            .cols = bytes / matrix.element_bytes,
-                            .count = 1};
-      fill_matrix(all_sets, normal.patterns[slot], scramble(~seed) + slot, gpu.stream());
+      const Matrix all_copies{.data = next,
+                              .dtype = matrix.dtype,
+                              .element_bytes = matrix.element_bytes,
+                              .rows = 1,
+                              .cols = bytes / matrix.element_bytes,
+                              .count = 1};
+      fill_matrix(all_copies, normal.patterns[slot], scramble(~seed) + slot, gpu.stream());
     }
     next += bytes;
   }
-  gpu.evict_l2();
   gpu.synchronize();
 }
 
-jit::Operands Timer::operands(int set, std::byte* workspace) const {
-  Matrices matrices = first_set_;
-  for (Matrix& matrix : matrices) matrix.data += set * pitch_bytes(matrix);
+jit::Operands Timer::operands(int launch, std::byte* workspace) const {
+  Matrices matrices = first_copies_;
+  for (Matrix& matrix : matrices) {
+    const int copies = copies_of(matrix, gpu_.device());
+    matrix.data += (launch + copies) % copies * pitch_bytes(matrix);
+  }
   return operands_of(matrices, scalars_, workspace);
 }
 
@@ -86,10 +81,10 @@ double Timer::time_once(const Launcher& launcher) {
 
 void Timer::duel(Contender& candidate, Contender* rival) {
   std::vector<Contender*> contenders = {&candidate};
-  candidate.launches = launches_per_turn(candidate.launch_us, sets_, kSearchMethod);
+  candidate.launches = launches_per_turn(candidate.launch_us, kSearchMethod);
   if (rival != nullptr) {
     contenders.push_back(rival);
-    const int fitting = launches_per_turn(rival->launch_us, sets_, kSearchMethod);
+    const int fitting = launches_per_turn(rival->launch_us, kSearchMethod);
     if (!within_factor(rival->launches, fitting, 1.5)) rival->launches = fitting;
     // Starting a graph takes microseconds, which cancel only between graphs of one length. All that
     // is known of the candidate is a lone launch, and that includes the host's time.
@@ -111,7 +106,7 @@ void Timer::race(std::span<Contender* const> contenders, const Method& method) {
   if (contenders.empty()) return;
   // A short turn each tells how many launches fill a long one.
   for (Contender* contender : contenders) {
-    contender->launches = launches_per_turn(contender->launch_us, sets_, kSearchMethod);
+    contender->launches = launches_per_turn(contender->launch_us, kSearchMethod);
   }
   Samples samples(contenders.size());
   sample(contenders, 1, samples);
@@ -124,8 +119,7 @@ void Timer::race(std::span<Contender* const> contenders, const Method& method) {
     Contender& contender = *contenders[i];
     contender.launch_us = samples[i][0];
     const bool close = within_factor(contender.launch_us, quickest_us, 1.5);
-    contender.launches =
-        launches_per_turn(close ? quickest_us : contender.launch_us, sets_, method);
+    contender.launches = launches_per_turn(close ? quickest_us : contender.launch_us, method);
     round_us += turn_us(contender);
   }
 
@@ -144,27 +138,23 @@ void Timer::capture(Contender& contender, std::byte* workspace) {
   gpu_.blame(contender.suspect, kCaptureUs);
   contender.graph = capture_graph(gpu_.stream(), [&] {
     for (int i = 0; i < contender.launches; ++i) {
-      contender.launcher.launch(operands(i % sets_, workspace), gpu_.stream());
+      contender.launcher.launch(operands(i, workspace), gpu_.stream());
     }
   });
   contender.graph_launches = contender.launches;
   contender.graph_workspace = workspace;
 }
 
-void Timer::enqueue_turn(const Contender& contender, std::size_t turn, bool evict,
-                         std::byte* workspace) {
+void Timer::enqueue_turn(const Contender& contender, std::size_t turn, std::byte* workspace) {
   cudaStream_t stream = gpu_.stream();
   // If the GPU reached the start before the graph was enqueued, the host's time would be counted.
   const bool gpu_is_close = turn == 0 || stopwatches_[(turn - 1) % kTurnsAhead].started();
   announce_turn(&gpu_.mailbox().running, contender.suspect, gpu_is_close ? kHeadStartCycles : 0,
                 stream);
-  if (evict) {
-    gpu_.evict_l2();
-    // On the set that the graph comes to last, if at all.
-    if (contender.launch_us < kLeadInBelowUs && sets_ > 1) {
-      contender.launcher.launch(operands(sets_ - 1, workspace), stream);
-    }
-  }
+  // What an earlier turn left in the L2 would outlive a kernel that marks its loads evict-first.
+  gpu_.evict_l2();
+  if (contender.launch_us < kLeadInBelowUs)
+    contender.launcher.launch(operands(-1, workspace), stream);
   const Stopwatch& stopwatch = stopwatches_[turn % kTurnsAhead];
   stopwatch.start(stream);
   check_cuda(cudaGraphLaunch(contender.graph.get(), stream), "running a kernel");
@@ -179,9 +169,6 @@ void Timer::sample(std::span<Contender* const> contenders, int rounds, Samples& 
   std::byte* workspace = gpu_.workspace(workspace_bytes);
   for (Contender* contender : contenders) capture(*contender, workspace);
 
-  // Every graph starts at the first set. Only after whole rotations is that one cold.
-  const bool whole_rotations = std::ranges::all_of(
-      contenders, [&](const Contender* contender) { return contender->launches % sets_ == 0; });
   const std::size_t count = contenders.size();
   const std::size_t turns = rounds * count;
   const auto whose = [&](std::size_t turn) { return (turn + turn / count) % count; };
@@ -194,7 +181,7 @@ void Timer::sample(std::span<Contender* const> contenders, int rounds, Samples& 
       const Contender& contender = *contenders[whose(done)];
       gpu_.blame(contender.suspect, turn_us(contender));
       for (; enqueued < std::min(turns, done + kTurnsAhead); ++enqueued) {
-        enqueue_turn(*contenders[whose(enqueued)], enqueued, !whole_rotations, workspace);
+        enqueue_turn(*contenders[whose(enqueued)], enqueued, workspace);
       }
       samples[whose(done)].push_back(stopwatches_[done % kTurnsAhead].elapsed_us() /
                                      contender.launches);

@@ -29,7 +29,7 @@ struct Contender {
 
 class Timer {
  public:
-  /// Fills `memory`, which must outlast it, with sets of normal random operands.
+  /// Fills `memory`, which must outlast it, with copies of normal random operands.
   Timer(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed);
 
   static std::int64_t bytes_for(const jit::Problem& problem, const jit::Device& device);
@@ -51,13 +51,13 @@ class Timer {
 
   void sample(std::span<Contender* const> contenders, int rounds, Samples& samples);
   void capture(Contender& contender, std::byte* workspace);
-  void enqueue_turn(const Contender& contender, std::size_t turn, bool evict, std::byte* workspace);
-  [[nodiscard]] jit::Operands operands(int set, std::byte* workspace) const;
+  void enqueue_turn(const Contender& contender, std::size_t turn, std::byte* workspace);
+  /// Launch -1 has the copies that a graph comes to last, if at all.
+  [[nodiscard]] jit::Operands operands(int launch, std::byte* workspace) const;
 
   Gpu& gpu_;
   Scalars scalars_;
-  Matrices first_set_;
-  int sets_;
+  Matrices first_copies_;
   std::array<Stopwatch, kTurnsAhead> stopwatches_;
 };
 
