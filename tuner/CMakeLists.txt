@@ -3,8 +3,11 @@ add_subdirectory(gpu)
 add_subdirectory(bench)
 add_subdirectory(workload)
 
+find_package(ZLIB REQUIRED)
+
 add_library(tilesmith_tuner STATIC
   agenda.cpp
+  cache_files.cpp
   check.cpp
   compile/binary_map.cpp
   compile/compile_pool.cpp
@@ -13,6 +16,11 @@ add_library(tilesmith_tuner STATIC
   doctor.cpp
   figures.cpp
   finals.cpp
+  formats/foreign_results.cpp
+  formats/input_file.cpp
+  formats/t1_space.cpp
+  formats/t4_writer.cpp
+  imports.cpp
   job.cpp
   pins.cpp
   prepare.cpp
@@ -23,14 +31,19 @@ add_library(tilesmith_tuner STATIC
   search/landscape.cpp
   search/model.cpp
   search/search.cpp
+  searched.cpp
   seeds.cpp
+  shard.cpp
   trial_store.cpp
-  tune.cpp)
+  tune.cpp
+  upkeep.cpp)
 target_link_libraries(tilesmith_tuner
-  PUBLIC tilesmith_cache tilesmith_gpu tilesmith_process tilesmith_workload)
+  PUBLIC tilesmith_cache tilesmith_gpu tilesmith_process tilesmith_workload
+  PRIVATE ZLIB::ZLIB)
 
 add_executable(tilesmith_cli
   cli/arguments.cpp
+  cli/cache_commands.cpp
   cli/commands.cpp
   cli/inputs.cpp
   cli/json_output.cpp

@@ -6,6 +6,8 @@
 #include <map>
 #include <tuple>
 
+#include "tuner/searched.hpp"
+
 namespace tilesmith::tuner {
 namespace {
 
@@ -17,10 +19,8 @@ bool is_current(const Assignment& assignment, const jit::Device& device) {
       !jit::can_serve(assignment.stored->kernel, assignment.problem, device)) {
     return false;
   }
-  const auto& searched = assignment.stored->searched;
   return std::ranges::all_of(assignment.strategies, [&](const jit::StrategyPtr& strategy) {
-    const auto found = searched.find(strategy->name);
-    return found != searched.end() && found->second == strategy->source_hash;
+    return was_searched(*assignment.stored, *strategy);
   });
 }
 

@@ -132,7 +132,8 @@ void compile_sample(CheckReport& report, std::size_t count, std::uint64_t seed, 
   for (std::size_t done = 0; done < keys.size();) {
     for (; requested < keys.size() && pool.compiling().size() < 2 * pool.workers(); ++requested) {
       if (pool.state(keys[requested]) == BinaryState::missing) {
-        pool.request(keys[requested], job_of(report, report.candidates[requested].config));
+        pool.request(keys[requested], job_of(report, report.candidates[requested].config),
+                     binary_source(*report.space.strategy));
       }
     }
     const BinaryState state = pool.state(keys[done]);

@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <charconv>
-#include <functional>
+#include <array>
 
 #include "cache/store.hpp"
 #include "jit/driver.hpp"
 #include "jit/error.hpp"
+#include "tuner/cache_files.hpp"
 #include "tuner/check.hpp"
 
 namespace tilesmith::tuner {
@@ -29,12 +28,14 @@ jit::CompileJob trial_job(const jit::Device& device) {
   throw jit::Error("no built-in strategy takes f16 on " + jit::arch_name(device.arch));
 }
 
-std::string find_headers(const jit::Device& device) {
+/// Only a compile can tell: NVRTC's include folders are chosen when it is loaded.
+std::string compile_headers(const jit::Device& device) {
+  constexpr std::array kHeaders{"cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h", "mma.h"};
   jit::compile({"headers.cu",
-                "#include <cuda_fp16.h>\n#include <mma.h>\n",
+                fmt::format("#include <{}>\n", fmt::join(kHeaders, ">\n#include <")),
                 {},
-                {"--gpu-architecture=" + jit::arch_name(device.arch)}});
-  return "cuda_fp16.h and mma.h compile";
+                trial_job(device).options});
+  return fmt::format("{} compile", fmt::join(kHeaders, ", "));
 }
 
 std::string try_compile(const jit::Device& device) {
@@ -68,47 +69,39 @@ std::string inspect_cache(const fs::path& directory, int arch) {
 
 }  // namespace
 
-std::vector<int> cached_architectures(const fs::path& cache_directory) {
-  std::vector<int> found;
-  std::error_code ignored;
-  for (const auto& file : fs::directory_iterator(cache_directory, ignored)) {
-    const std::string name = file.path().filename().string();
-    int arch = 0;
-    if (name.starts_with("sm_")) std::from_chars(name.data() + 3, name.data() + name.size(), arch);
-    if (arch > 0 && name == jit::arch_name(arch) + ".db") found.push_back(arch);
+Finding examine(const std::string& name, const std::string& advice,
+                const std::function<std::string()>& look) {
+  try {
+    return {name, true, false, look(), ""};
+  } catch (const std::exception& error) {
+    return {name, false, false, error.what(), advice};
   }
-  std::ranges::sort(found);
-  return found;
 }
 
 std::vector<Finding> examine_machine(const fs::path& cache_directory) {
   std::vector<Finding> findings;
-  const auto examine = [&](const char* name, bool gpu_only, const char* advice,
-                           const std::function<std::string()>& look) {
-    try {
-      findings.push_back({name, true, gpu_only, look(), ""});
-    } catch (const std::exception& error) {
-      findings.push_back({name, false, gpu_only, error.what(), advice});
-    }
+  const auto add = [&](const char* name, bool gpu_only, const char* advice,
+                       const std::function<std::string()>& look) {
+    findings.emplace_back(examine(name, advice, look)).gpu_only = gpu_only;
   };
   jit::Device device = jit::typical_device(90);
-  examine("driver", true, "Install the NVIDIA driver; in a container, start it with --gpus all.",
-          [] { return "runs CUDA " + jit::driver_version(); });
-  examine("gpu", true, "Check nvidia-smi and CUDA_VISIBLE_DEVICES. Only tune and bench need a GPU.",
-          [&] {
-            device = jit::detect_device();
-            return fmt::format("{}, {}, {} SMs, {} MiB of L2, {} GB/s", device.name,
-                               jit::arch_name(device.arch), device.sm_count, device.l2_bytes >> 20,
-                               device.memory_bandwidth_gbs);
-          });
-  examine("nvrtc", false, "Install the CUDA Toolkit, 12.2 or later, or set CUDA_HOME to it.",
-          [] { return jit::nvrtc_version(); });
-  examine("headers", false, "Set CUDA_HOME to the toolkit: the folder with include/cuda_fp16.h.",
-          [&] { return find_headers(device); });
-  examine("compile", false, "Use NVRTC and headers from one toolkit that knows this architecture.",
-          [&] { return try_compile(device); });
-  examine("cache", false, "Choose another folder with --cache or TILESMITH_CACHE.",
-          [&] { return inspect_cache(cache_directory, device.arch); });
+  add("driver", true, "Install the NVIDIA driver; in a container, start it with --gpus all.",
+      [] { return "runs CUDA " + jit::driver_version(); });
+  add("gpu", true, "Check nvidia-smi and CUDA_VISIBLE_DEVICES. Only tune and bench need a GPU.",
+      [&] {
+        device = jit::detect_device();
+        return fmt::format("{}, {}, {} SMs, {} MiB of L2, {} GB/s", device.name,
+                           jit::arch_name(device.arch), device.sm_count, device.l2_bytes >> 20,
+                           device.memory_bandwidth_gbs);
+      });
+  add("nvrtc", false, "Install the CUDA Toolkit, 12.2 or later, or set CUDA_HOME to it.",
+      [] { return jit::nvrtc_version(); });
+  add("headers", false, "Set CUDA_HOME to the toolkit: the folder with include/cuda_fp16.h.",
+      [&] { return compile_headers(device); });
+  add("compile", false, "Use NVRTC and headers from one toolkit that knows this architecture.",
+      [&] { return try_compile(device); });
+  add("cache", false, "Choose another folder with --cache or TILESMITH_CACHE.",
+      [&] { return inspect_cache(cache_directory, device.arch); });
   return findings;
 }
 

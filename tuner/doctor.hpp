@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,11 +16,12 @@ struct Finding {
   std::string advice;  ///< Empty if it is ok.
 };
 
+/// What `look` returns, or else the message of what it throws.
+Finding examine(const std::string& name, const std::string& advice,
+                const std::function<std::string()>& look);
+
 /// The driver, the GPU, NVRTC, the toolkit's headers, a trial compile and the cache. Changes
 /// nothing.
 std::vector<Finding> examine_machine(const std::filesystem::path& cache_directory);
-
-/// The architectures that have a winners' file, ascending.
-std::vector<int> cached_architectures(const std::filesystem::path& cache_directory);
 
 }  // namespace tilesmith::tuner

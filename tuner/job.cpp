@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tuner/finals.hpp"
+#include "tuner/searched.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -84,8 +85,10 @@ std::optional<jit::Kernel> Job::kernel_of(const Bound& bound) const {
 std::optional<std::string> Job::enqueue(Candidate candidate) {
   const Bound& bound = waiting_.emplace_back(bind(candidate));
   if (rig_.pool.state(bound.key) != BinaryState::missing) return std::nullopt;
-  rig_.pool.request(bound.key, jit::make_compile_job(*bound.kernel.strategy, bound.kernel.config,
-                                                     assignment_.problem, options_.device));
+  rig_.pool.request(bound.key,
+                    jit::make_compile_job(*bound.kernel.strategy, bound.kernel.config,
+                                          assignment_.problem, options_.device),
+                    binary_source(*bound.kernel.strategy));
   return bound.key;
 }
 
@@ -166,6 +169,7 @@ double Job::fraction_done() const {
 
 std::optional<cache::Entry> Job::finish(std::size_t finalists, bool interrupted,
                                         TuneResult& result) {
+  const bool complete = !interrupted && options_.pins.empty();
   Finals finals;
   for (int attempt = 0; attempt < kFinalsAttempts && !finals.entry && best(); ++attempt) {
     const std::vector<Scored> chosen = search_.finalists(finalists);
@@ -183,13 +187,18 @@ std::optional<cache::Entry> Job::finish(std::size_t finalists, bool interrupted,
       }
     }
 
-    finals = run_finals(assignment_, std::move(kernels), best_of_each_strategy,
-                        !interrupted && options_.pins.empty(), options_, rig_.measurer);
+    finals = run_finals(assignment_, std::move(kernels), best_of_each_strategy, complete, options_,
+                        rig_.measurer);
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       if (finals.trials[i].outcome != Outcome::ok) {
         keep(search_.disqualify(chosen[i].candidate, finals.trials[i]));
       }
     }
+  }
+
+  if (finals.entry && assignment_.stored) {
+    note_compilers(options_.cache_directory, *finals.entry, *assignment_.stored,
+                   complete ? assignment_.strategies : std::vector<jit::StrategyPtr>());
   }
 
   using Status = TuneResult::Status;

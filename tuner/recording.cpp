@@ -10,6 +10,8 @@
 
 #include "jit/error.hpp"
 #include "jit/json.hpp"
+#include "tuner/formats/foreign_results.hpp"
+#include "tuner/formats/input_file.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -73,23 +75,17 @@ class Reader {
   }
 
   void read_strategy(const Json& line) {
-    jit::Strategy strategy;
-    strategy.name = line.at("name").get<std::string>();
-    jit::Point combinations = 1;
+    std::vector<jit::Parameter> parameters;
     for (const Json& listed : line.at("parameters")) {
-      jit::Parameter& parameter = strategy.parameters.emplace_back();
+      jit::Parameter& parameter = parameters.emplace_back();
       parameter.name = listed.at("name").get<std::string>();
       for (const Json& value : listed.at("values")) {
         parameter.values.push_back(
             jit::config_from_json(Json::object({{parameter.name, value}})).at(parameter.name));
       }
-      const std::size_t count = parameter.values.size();
-      if (count == 0 || combinations > std::numeric_limits<jit::Point>::max() / count) {
-        throw jit::InputError("each parameter needs a value, and all together fewer than 2^64");
-      }
-      combinations *= count;
     }
-    const auto shared = std::make_shared<const jit::Strategy>(std::move(strategy));
+    const auto shared =
+        recorded_strategy(line.at("name").get<std::string>(), std::move(parameters));
     if (!strategies_.try_emplace(shared->name, shared).second) {
       throw jit::InputError(fmt::format("strategy '{}' is declared twice", shared->name));
     }
@@ -107,12 +103,10 @@ class Reader {
                       line.value("time_us", 0.0),
                       std::clamp(line.value("estimate_us", 0.0), 0.0, kLongestTimeUs),
                       line.value("cause", "")};
-    if (trial.outcome == Outcome::ok && (trial.time_us <= 0 || trial.time_us > kLongestTimeUs)) {
+    if (trial.outcome == Outcome::ok && !is_plausible(trial.time_us)) {
       throw jit::InputError("a trial that passed needs a time_us above 0 and below 10^12");
     }
-    const auto point = jit::point_of(*trial.strategy, trial.config);
-    if (!point) throw jit::InputError("the config does not match its strategy's parameters");
-    problem->second.by_strategy[strategy->first][*point] = std::move(trial);
+    add_trial(problem->second, std::move(trial));
   }
 
   bool started_ = false;
@@ -120,6 +114,15 @@ class Reader {
   std::map<int, Recording::Problem> problems_;
   std::map<std::string, jit::StrategyPtr> strategies_;
 };
+
+/// A recording's first line names its format; the other kinds are one JSON object.
+bool is_foreign(std::string_view text) {
+  constexpr std::size_t kHeadBytes = 4096;
+  const std::string_view head = text.substr(0, kHeadBytes);
+  const std::size_t first = head.find_first_not_of("\xEF\xBB\xBF \t\r\n");
+  return first != std::string_view::npos && head[first] == '{' &&
+         head.find(fmt::format("\"{}\"", kFormat)) == std::string_view::npos;
+}
 
 }  // namespace
 
@@ -171,34 +174,56 @@ void Recorder::add(const jit::Problem& problem, const TrialRecord& trial) {
   write(line_of(line));
 }
 
+jit::StrategyPtr recorded_strategy(const std::string& name,
+                                   std::vector<jit::Parameter> parameters) {
+  jit::Point combinations = 1;
+  for (const jit::Parameter& parameter : parameters) {
+    const std::size_t count = parameter.values.size();
+    if (count == 0 || combinations > std::numeric_limits<jit::Point>::max() / count) {
+      throw jit::InputError("each parameter needs a value, and all together fewer than 2^64");
+    }
+    combinations *= count;
+  }
+  auto strategy = std::make_shared<jit::Strategy>();
+  strategy->name = name;
+  strategy->parameters = std::move(parameters);
+  return strategy;
+}
+
+void add_trial(Recording::Problem& problem, TrialRecord trial) {
+  const auto point = jit::point_of(*trial.strategy, trial.config);
+  if (!point) throw jit::InputError("the config does not match its strategy's parameters");
+  Recording::Trials& trials = problem.by_strategy[trial.strategy->name];
+  trials[*point] = std::move(trial);
+}
+
+bool is_plausible(double time_us) { return time_us > 0 && time_us <= kLongestTimeUs; }
+
 Recording read_recording(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
+  std::string text = read_input_file(file);
+  if (is_foreign(text)) return parse_foreign_results(std::move(text), file);
+
   Reader reader;
-  std::string buffer(kLongestLine + 1, '\0');
   std::size_t number = 1;
   const auto refusal = [&](std::string_view cause) {
     return jit::InputError(
-        fmt::format("{}:{}: {}; a recording is UTF-8 JSON lines from `tilesmith tune --record`",
+        fmt::format("{}:{}: {}; --replay reads UTF-8 files from `tilesmith tune --record`, "
+                    "Kernel Tuner caches and T4 results",
                     file.string(), number, cause));
   };
-  for (; stream.getline(buffer.data(), static_cast<std::streamsize>(buffer.size())); ++number) {
-    const std::string_view line(buffer.data(), stream.gcount() - (stream.eof() ? 0 : 1));
+  for (std::string_view rest = text; !rest.empty(); ++number) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    if (line.size() > kLongestLine) throw refusal("the line is longer than 1 MiB");
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
     try {
       reader.read(line);
     } catch (const Json::parse_error& error) {
       throw refusal(fmt::format("not valid JSON at column {}", error.byte));
-    } catch (const Json::exception& error) {
-      const std::string_view message = error.what();
-      throw refusal(message.substr(message.find(' ') + 1));
-    } catch (const jit::Error& error) {
-      throw refusal(error.what());
+    } catch (const std::exception& error) {
+      throw refusal(cause_of(error));
     }
   }
-  if (!stream.is_open() || stream.bad()) {
-    throw jit::InputError(fmt::format("cannot read {}: {}", file.string(), last_error()));
-  }
-  if (!stream.eof()) throw refusal("the line is longer than 1 MiB");
   Recording recording = reader.take();
   if (recording.problems.empty()) throw refusal("the file ends without any trial");
   return recording;

@@ -37,10 +37,20 @@ struct Recording {
   };
 
   jit::Device device;
+  /// Only from another tuner's file, which does not say what was computed: its one problem is
+  /// blank.
+  std::string kernel;
   std::vector<Problem> problems;  ///< Each has a trial.
 };
 
-/// Of two trials of one configuration, the later counts. Throws InputError with the file and line.
+/// For readers of recordings. These throw InputError.
+jit::StrategyPtr recorded_strategy(const std::string& name, std::vector<jit::Parameter> parameters);
+/// Of two trials of one configuration, the later counts.
+void add_trial(Recording::Problem& problem, TrialRecord trial);
+bool is_plausible(double time_us);
+
+/// Also takes Kernel Tuner's cache files and T4 results, and any of the three gzipped. Throws
+/// InputError with the file and the place.
 Recording read_recording(const std::filesystem::path& file);
 
 }  // namespace tilesmith::tuner

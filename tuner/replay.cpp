@@ -17,8 +17,9 @@ class RecordedMeasurer final : public Measurer {
 
   Trial measure(const jit::Problem& /*problem*/, const jit::Kernel& kernel,
                 const std::optional<jit::Kernel>& /*rival*/) override {
-    const TrialRecord& trial = recorded_.by_strategy.at(kernel.strategy->name)
-                                   .at(jit::point_of(*kernel.strategy, kernel.config).value());
+    const auto point = jit::point_of(*kernel.strategy, kernel.config);
+    if (!point) return {Outcome::launch, 0, 0, "it is not in the recording"};
+    const TrialRecord& trial = recorded_.by_strategy.at(kernel.strategy->name).at(*point);
     return {trial.outcome, trial.time_us, 0, trial.cause};
   }
   std::vector<Trial> race(const jit::Problem& problem,
@@ -49,7 +50,7 @@ Landscape landscape_of(const Recording::Trials& trials) {
 }
 
 TuneResult replay_problem(const Recording::Problem& recorded, const SearchOptions& options,
-                          const std::function<bool()>& out_of_time) {
+                          const OnTrial& on_trial, const std::function<bool()>& out_of_time) {
   TuneResult result;
   result.row.problem = recorded.problem;
   std::vector<Landscape> landscapes;
@@ -71,7 +72,9 @@ TuneResult replay_problem(const Recording::Problem& recorded, const SearchOption
     if (!candidate) break;
     const Landscape& landscape = search.landscapes()[candidate->strategy];
     const jit::Kernel kernel{landscape.strategy(), landscape.config(candidate->index), "", nullptr};
-    search.record(*candidate, measurer.measure(recorded.problem, kernel, std::nullopt));
+    const TrialRecord trial =
+        search.record(*candidate, measurer.measure(recorded.problem, kernel, std::nullopt));
+    if (on_trial) on_trial(recorded.problem, trial);
   }
 
   const std::vector<Scored>& standings = search.standings();
@@ -86,17 +89,19 @@ TuneResult replay_problem(const Recording::Problem& recorded, const SearchOption
 
 }  // namespace
 
-TuneReport replay(const Recording& recording, const SearchOptions& options) {
+TuneReport replay(const Recording& recording, const SearchOptions& options,
+                  const OnTrial& on_trial) {
   const auto elapsed_s = [start = std::chrono::steady_clock::now()] {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
   TuneReport report;
   report.device = recording.device;
   report.replay = true;
+  report.kernel = recording.kernel;
   for (const Recording::Problem& recorded : recording.problems) {
     const double share = static_cast<double>(report.results.size() + 1) /
                          static_cast<double>(recording.problems.size());
-    report.results.push_back(replay_problem(recorded, options, [&] {
+    report.results.push_back(replay_problem(recorded, options, on_trial, [&] {
       return options.budget_s && elapsed_s() > *options.budget_s * share;
     }));
     report.trials += report.results.back().tally.evaluations;

@@ -10,6 +10,7 @@ namespace tilesmith::tuner {
 inline constexpr int kReplayEvaluations = 100;
 
 /// Searches each recorded problem over exactly its recorded configurations.
-TuneReport replay(const Recording& recording, const SearchOptions& options);
+TuneReport replay(const Recording& recording, const SearchOptions& options,
+                  const OnTrial& on_trial = {});
 
 }  // namespace tilesmith::tuner

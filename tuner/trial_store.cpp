@@ -5,8 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "cache/store.hpp"
+#include "jit/compiler.hpp"
 #include "jit/error.hpp"
 #include "jit/json.hpp"
+#include "tuner/cache_files.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -24,6 +26,19 @@ constexpr const char* kSchema = R"(
     PRIMARY KEY (problem_key, strategy, source_hash, config));
 )";
 
+/// Another compiler makes other code, with other times and other failures.
+std::string source_stamp(const jit::Strategy& strategy) {
+  return strategy.source_hash + " " + jit::nvrtc_version();
+}
+
+void check_version(std::int64_t version, const std::filesystem::path& file) {
+  if (version == kFormatVersion) return;
+  throw jit::Error(
+      fmt::format("{} has format {}, and this tilesmith reads {}: upgrade, or choose another "
+                  "folder with --cache",
+                  file.string(), version, kFormatVersion));
+}
+
 cache::Database open_database(const std::filesystem::path& file) {
   std::error_code error;
   std::filesystem::create_directories(file.parent_path(), error);
@@ -31,7 +46,6 @@ cache::Database open_database(const std::filesystem::path& file) {
     throw jit::Error(fmt::format("cannot create {}: {}; choose another folder with --cache",
                                  file.parent_path().string(), error.message()));
   }
-  std::int64_t version = 0;
   try {
     cache::Database database(file, cache::Database::Mode::read_write);
     // A rollback journal works on network file systems, which WAL does not. Without syncs it still
@@ -42,28 +56,41 @@ cache::Database open_database(const std::filesystem::path& file) {
       database.execute(fmt::format("{} PRAGMA user_version = {}", kSchema, kFormatVersion));
     }
     transaction.commit();
-    version = database.pragma("user_version");
-    if (version == kFormatVersion) return database;
+    return database;
   } catch (const jit::Error& failure) {
     throw jit::Error(
         fmt::format("{}; the file holds only trials, so it can be deleted, or choose another "
                     "folder with --cache",
                     failure.what()));
   }
-  throw jit::Error(
-      fmt::format("{} has format {}, and this tilesmith reads {}: upgrade, or choose another "
-                  "folder with --cache",
-                  file.string(), version, kFormatVersion));
 }
 
 }  // namespace
 
 std::filesystem::path trial_store_file(const std::filesystem::path& directory, int arch) {
-  return std::filesystem::absolute(directory) / ("trials_" + jit::arch_name(arch) + ".db");
+  return cache_file(std::filesystem::absolute(directory), CacheFile::trials, arch);
+}
+
+std::string verify_trial_store(const std::filesystem::path& directory, int arch) {
+  const std::filesystem::path file = trial_store_file(directory, arch);
+  const cache::Database database(file, cache::Database::Mode::read_only);
+  check_version(database.pragma("user_version"), file);
+  if (auto row = database.query("PRAGMA integrity_check(1)"); row.step() && row.text(0) != "ok") {
+    throw jit::Error(fmt::format("{} is damaged: {}", file.string(), row.text(0)));
+  }
+  auto counts = database.query("SELECT (SELECT count(*) FROM trials), count(*) FROM binaries");
+  counts.step();
+  return fmt::format("trials: {}, binaries: {}", counts.integer(0), counts.integer(1));
+}
+
+std::string binary_source(const jit::Strategy& strategy) {
+  return strategy.name + " " + jit::binary_key(strategy, "");
 }
 
 TrialStore::TrialStore(const std::filesystem::path& directory, int arch)
-    : file_(trial_store_file(directory, arch)), database_(open_database(file_)) {}
+    : file_(trial_store_file(directory, arch)), database_(open_database(file_)) {
+  check_version(database_.pragma("user_version"), file_);
+}
 
 std::unordered_set<std::string> TrialStore::binary_keys() const {
   std::unordered_set<std::string> keys;
@@ -109,7 +136,7 @@ void TrialStore::flush() {
         "cause, source_hash, problem_key) VALUES (?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, ?)",
         problem, trial.strategy->name, jit::config_to_json(trial.config).dump(),
         name_of(trial.outcome), trial.time_us, trial.estimate_us, trial.cause,
-        trial.strategy->source_hash, key);
+        source_stamp(*trial.strategy), key);
   }
   transaction.commit();
   unwritten_.clear();
@@ -123,12 +150,30 @@ std::vector<TrialRecord> TrialStore::trials(const jit::Problem& problem, const j
   for (auto row = database_.query(
            "SELECT config, outcome, time_us, estimate_us, cause FROM trials "
            "WHERE problem_key = ? AND strategy = ? AND source_hash = ? ORDER BY rowid",
-           cache::entry_key(problem, device), strategy->name, strategy->source_hash);
+           cache::entry_key(problem, device), strategy->name, source_stamp(*strategy));
        row.step();) {
     found.push_back({strategy, jit::config_from_json(nlohmann::json::parse(row.text(0))),
                      parse_outcome(row.text(1)), row.real(2), row.real(3), row.text(4)});
   }
   return found;
+}
+
+TrialStore::Dropped TrialStore::drop_stale(const std::vector<jit::StrategyPtr>& strategies) {
+  const auto changes = [&] {
+    auto row = database_.query("SELECT changes()");
+    return row.step() ? row.integer(0) : 0;
+  };
+  Dropped dropped;
+  for (const jit::StrategyPtr& strategy : strategies) {
+    database_.run("DELETE FROM trials WHERE strategy = ? AND source_hash != ?", strategy->name,
+                  source_stamp(*strategy));
+    dropped.trials += changes();
+    database_.run("DELETE FROM binaries WHERE instr(source, ?) = 1 AND source != ?",
+                  strategy->name + " ", binary_source(*strategy));
+    dropped.binaries += changes();
+  }
+  if (dropped.trials + dropped.binaries > 0) database_.execute("VACUUM");
+  return dropped;
 }
 
 }  // namespace tilesmith::tuner

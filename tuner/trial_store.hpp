@@ -24,6 +24,12 @@ struct TrialRecord {
 
 std::filesystem::path trial_store_file(const std::filesystem::path& directory, int arch);
 
+/// Counts what the file holds, without writing to it. Throws jit::Error if it is damaged.
+std::string verify_trial_store(const std::filesystem::path& directory, int arch);
+
+/// The strategy's name, and a hash of all that its binaries depend on besides their macros.
+std::string binary_source(const jit::Strategy& strategy);
+
 class TrialStore {
  public:
   /// Creates the directory and the file. Throws jit::Error for a damaged file or another format.
@@ -40,9 +46,17 @@ class TrialStore {
   void add_trial(const jit::Problem& problem, const jit::Device& device, const TrialRecord& trial);
   void flush();
 
-  /// What was tried on this problem and this kind of GPU with the strategy's present source.
+  /// What was tried on this problem and this kind of GPU with the strategy's present source and
+  /// this NVRTC.
   std::vector<TrialRecord> trials(const jit::Problem& problem, const jit::Device& device,
                                   const jit::StrategyPtr& strategy);
+
+  struct Dropped {
+    std::int64_t trials = 0;
+    std::int64_t binaries = 0;
+  };
+  /// Drops what these strategies left with other sources or another NVRTC, and shrinks the file.
+  Dropped drop_stale(const std::vector<jit::StrategyPtr>& strategies);
 
  private:
   struct Unwritten {

@@ -10,6 +10,7 @@
 #include "jit/error.hpp"
 #include "tuner/budget.hpp"
 #include "tuner/gpu/gpu_worker.hpp"
+#include "tuner/imports.hpp"
 #include "tuner/job.hpp"
 
 namespace tilesmith::tuner {
@@ -40,6 +41,10 @@ class Loop {
     const auto entries = cache::read_entries(options.cache_directory, options.device.arch);
     agenda_ = make_agenda(rows, entries, options);
     for (const cache::Entry& entry : entries) add_precedents(precedents_, entry, options.device);
+    for (const cache::Entry& imported :
+         read_imports(options.cache_directory, options.device.arch)) {
+      add_precedents(precedents_, imported, options.device);
+    }
     if (options.shipped_seeds) add_shipped_precedents(precedents_, options.device);
     if (const auto total_s = budget_s(options.search, unfinished())) budget_.emplace(*total_s);
   }

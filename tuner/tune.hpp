@@ -33,6 +33,8 @@ struct Progress {
   std::optional<Timed> best;
 };
 
+using OnTrial = std::function<void(const jit::Problem&, const TrialRecord&)>;
+
 struct TuneOptions {
   SearchOptions search;
   jit::Device device;
@@ -50,8 +52,7 @@ struct TuneOptions {
   std::function<bool()> interrupted = [] { return false; };
   std::function<void(const Progress&)> on_progress = [](const Progress&) {};
   /// Also told of the trials that are resumed.
-  std::function<void(const jit::Problem&, const TrialRecord&)> on_trial = [](const jit::Problem&,
-                                                                             const TrialRecord&) {};
+  OnTrial on_trial = [](const jit::Problem&, const TrialRecord&) {};
 };
 
 /// What tuning runs on.

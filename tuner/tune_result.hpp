@@ -53,6 +53,7 @@ struct TuneResult {
 struct TuneReport {
   jit::Device device;
   bool replay = false;
+  std::string kernel;  ///< In a replay of another tuner's file, what stands in for the problem.
   std::vector<TuneResult> results;  ///< One for each row, in their order.
   int trials = 0;
   int binaries_compiled = 0;

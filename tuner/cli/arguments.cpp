@@ -53,6 +53,13 @@ CLI::Option* add_pins(CLI::App& command, Arguments& arguments) {
 void add_groups(CLI::App& command, Arguments& arguments) {
   add_repeatable(command, "--group", arguments.groups, "NAME",
                  "Only this group of the workload; repeatable");
+  command.add_option("--shard", arguments.shard, "Only part I of N even parts, counting from 1")
+      ->type_name("I/N");
+}
+
+void add_spaces(CLI::App& command, Arguments& arguments) {
+  add_repeatable(command, "--space", arguments.spaces, "SPACE",
+                 "A strategy's file or built-in name; repeatable");
 }
 
 void add_rows(CLI::App& command, Arguments& arguments) {
@@ -60,8 +67,7 @@ void add_rows(CLI::App& command, Arguments& arguments) {
                      "A CSV or YAML file, `suite`, or `common` (default)");
   add_problem_flags(command, arguments);
   add_groups(command, arguments);
-  add_repeatable(command, "--space", arguments.spaces, "SPACE",
-                 "A strategy's file or built-in name; repeatable");
+  add_spaces(command, arguments);
   add_pins(command, arguments);
   command.add_option("--seed", arguments.seed, "For the search and the data; default 0");
 }
@@ -91,12 +97,15 @@ void add_tune_flags(CLI::App& tune, Arguments& arguments) {
   tune.add_flag("--retry-failed", arguments.retry_failed, "Like --force, and repeat failed trials");
   tune.add_flag("--no-shipped", arguments.no_shipped, "Do not start from the shipped winners");
   tune.add_option("--record", arguments.record, "Write every trial to this file; implies --force");
-  tune.add_option("--replay", arguments.replay, "Search a recording, without a GPU or the cache")
+  tune.add_option("--t4", arguments.t4, "Write every trial as T4 results; implies --force");
+  tune.add_option("--export", arguments.winners_export, "Write the winners for `cache import`");
+  tune.add_option("--replay", arguments.replay,
+                  "Search a recording, a Kernel Tuner cache or T4 results, without a GPU")
       ->excludes("--record", "--space", "--config");
 }
 
 void add_check_flags(CLI::App& check, Arguments& arguments) {
-  check.add_option("SPACE", arguments.spaces, "A strategy's file or built-in name")
+  check.add_option("SPACE", arguments.spaces, "A strategy's file or built-in name, or a T1 file")
       ->required()
       ->expected(1)
       ->allow_extra_args(false);
@@ -151,11 +160,18 @@ Arguments parse_arguments(int argc, char** argv) {
   workload.add_option("FILE", arguments.workload, "A CSV or YAML file, `suite` or `common`")
       ->required();
   add_groups(workload, arguments);
-  CLI::App& cache = add_command(app, "cache", nullptr, "Show what is tuned");
+  CLI::App& cache = add_command(app, "cache", nullptr, "Show, merge, check and trim what is tuned");
   cache.require_subcommand(1);
   add_arch(add_command(cache, "list", cache_list_command, "One line for each winner"), arguments);
   add_arch(add_command(cache, "export", cache_export_command, "The winners as JSON lines"),
            arguments);
+  add_command(cache, "import", cache_import_command, "Take winners from elsewhere as first guesses")
+      .add_option("SOURCE", arguments.sources, "Exports, winners' files or cache folders")
+      ->required();
+  add_spaces(add_command(cache, "verify", cache_verify_command, "Check every file for damage"),
+             arguments);
+  add_spaces(add_command(cache, "prune", cache_prune_command, "Drop stale trials and binaries"),
+             arguments);
   add_command(app, "doctor", doctor_command, "Check the driver, the toolkit and the cache");
 
   std::vector<std::string> reversed;

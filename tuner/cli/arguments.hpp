@@ -19,6 +19,7 @@ struct Arguments {
   std::string workload;
   tuner::Fields fields;  ///< The problem's flags that were given.
   std::vector<std::string> groups;
+  std::string shard;
   std::vector<std::string> spaces;
   std::vector<std::string> pins;
   std::uint64_t seed = 0;
@@ -30,6 +31,8 @@ struct Arguments {
   std::optional<int> evaluations;
   std::string record;
   std::string replay;
+  std::string t4;
+  std::string winners_export;
   bool force = false;
   bool retry_failed = false;
   bool no_shipped = false;
@@ -37,6 +40,7 @@ struct Arguments {
   std::string compile;
   std::string emit;
   std::vector<std::string> benchmark_flags;
+  std::vector<std::string> sources;
 };
 
 /// Without a `command` after --help or --version, which it prints. Throws InputError.

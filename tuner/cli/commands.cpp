@@ -15,11 +15,6 @@
 namespace tilesmith::cli {
 namespace {
 
-template <typename Result>
-void print(const Arguments& arguments, const Result& result) {
-  arguments.json ? print_json(result) : print_text(result);
-}
-
 std::size_t compile_count(const std::string& text) {
   if (text == "all") return std::numeric_limits<std::size_t>::max();
   std::size_t count = 0;
@@ -31,17 +26,12 @@ std::size_t compile_count(const std::string& text) {
   return count;
 }
 
-std::vector<cache::Entry> cached_entries(const Arguments& arguments) {
-  const std::filesystem::path directory = cache_directory(arguments);
-  std::vector<cache::Entry> entries;
-  for (const int arch : arguments.arch.empty() ? tuner::cached_architectures(directory)
-                                               : std::vector{jit::parse_arch(arguments.arch)}) {
-    std::ranges::move(cache::read_entries(directory, arch), std::back_inserter(entries));
+int check_t1_command(const Arguments& arguments) {
+  if (!arguments.compile.empty() || !arguments.emit.empty()) {
+    throw jit::InputError("a T1 space is only counted; --compile and --emit need a strategy");
   }
-  if (entries.empty()) {
-    fmt::print(stderr, "Nothing is tuned in {}; run `tilesmith tune`.\n", directory.string());
-  }
-  return entries;
+  print(arguments, tuner::check_t1_space(arguments.spaces.at(0), arguments.pins));
+  return kDone;
 }
 
 }  // namespace
@@ -57,6 +47,7 @@ int query_command(const Arguments& arguments) {
 int bench_command(const Arguments& arguments) {
   std::vector<tuner::BenchCase> cases;
   for (const auto& [group, problem] : rows(arguments)) cases.push_back({group, problem});
+  if (cases.empty()) return kDone;
   tuner::BenchOptions options;
   options.seed = arguments.seed;
   options.cache_directory = cache_directory(arguments);
@@ -87,6 +78,7 @@ int bench_command(const Arguments& arguments) {
 }
 
 int check_command(const Arguments& arguments) {
+  if (tuner::is_t1_file(arguments.spaces.at(0))) return check_t1_command(arguments);
   const std::size_t count =
       std::max<std::size_t>(compile_count(arguments.compile), arguments.emit.empty() ? 0 : 1);
   const jit::StrategyPtr strategy = jit::load_strategy(arguments.spaces.at(0));
@@ -115,18 +107,6 @@ int check_command(const Arguments& arguments) {
 
 int workload_command(const Arguments& arguments) {
   print(arguments, rows(arguments));
-  return kDone;
-}
-
-int cache_list_command(const Arguments& arguments) {
-  print(arguments, cached_entries(arguments));
-  return kDone;
-}
-
-int cache_export_command(const Arguments& arguments) {
-  for (const cache::Entry& entry : cached_entries(arguments)) {
-    fmt::print("{}\n", cache::shipped_line(entry));
-  }
   return kDone;
 }
 

@@ -17,6 +17,9 @@ int check_command(const Arguments& arguments);
 int workload_command(const Arguments& arguments);
 int cache_list_command(const Arguments& arguments);
 int cache_export_command(const Arguments& arguments);
+int cache_import_command(const Arguments& arguments);
+int cache_verify_command(const Arguments& arguments);
+int cache_prune_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 
 }  // namespace tilesmith::cli

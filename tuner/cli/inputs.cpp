@@ -9,9 +9,10 @@
 #include "cache/store.hpp"
 #include "jit/error.hpp"
 #include "jit/suggest.hpp"
+#include "tuner/cache_files.hpp"
 #include "tuner/compile/compile_pool.hpp"
-#include "tuner/doctor.hpp"
 #include "tuner/pins.hpp"
+#include "tuner/shard.hpp"
 
 namespace tilesmith::cli {
 namespace {
@@ -37,7 +38,7 @@ std::filesystem::path cache_directory(const Arguments& arguments) {
   return cache::cache_directory(arguments.cache);
 }
 
-std::vector<tuner::WorkloadRow> rows(const Arguments& arguments) {
+std::vector<tuner::WorkloadRow> unsharded_rows(const Arguments& arguments) {
   std::vector<tuner::WorkloadRow> rows;
   if (arguments.fields.empty()) {
     rows = tuner::read_workload(arguments.workload.empty() ? "common" : arguments.workload);
@@ -51,6 +52,21 @@ std::vector<tuner::WorkloadRow> rows(const Arguments& arguments) {
   }
   if (!arguments.groups.empty()) keep_groups(rows, arguments.groups);
   return rows;
+}
+
+std::vector<tuner::WorkloadRow> rows(const Arguments& arguments) {
+  return own_shard(arguments, unsharded_rows(arguments));
+}
+
+std::vector<tuner::WorkloadRow> own_shard(const Arguments& arguments,
+                                          const std::vector<tuner::WorkloadRow>& rows) {
+  if (arguments.shard.empty()) return rows;
+  auto own = tuner::rows_of_shard(rows, tuner::parse_shard(arguments.shard));
+  if (own.empty()) {
+    fmt::print(stderr, "Shard {} is empty: there are more shards than problems.\n",
+               arguments.shard);
+  }
+  return own;
 }
 
 std::vector<jit::StrategyPtr> strategies(const Arguments& arguments) {

@@ -13,7 +13,13 @@ namespace tilesmith::cli {
 std::filesystem::path cache_directory(const Arguments& arguments);
 
 /// The problem of the flags, else the workload's rows in the chosen groups.
+std::vector<tuner::WorkloadRow> unsharded_rows(const Arguments& arguments);
+/// Of those, this shard's.
 std::vector<tuner::WorkloadRow> rows(const Arguments& arguments);
+
+/// Those of --shard. Says so if there are none.
+std::vector<tuner::WorkloadRow> own_shard(const Arguments& arguments,
+                                          const std::vector<tuner::WorkloadRow>& rows);
 
 /// Those of --space, else the built-in ones; of these, the ones that list every pinned value.
 std::vector<jit::StrategyPtr> strategies(const Arguments& arguments);

@@ -47,16 +47,17 @@ Json failure_json(const tuner::TrialRecord& trial) {
           {"cause", trial.cause}};
 }
 
-Json tune_json(const tuner::TuneResult& result, bool replay) {
+Json tune_json(const tuner::TuneResult& result, const tuner::TuneReport& report) {
   constexpr std::array kStatuses{"tuned", "current", "not_served", "failed", "interrupted"};
-  Json json = row_json(result.row);
+  Json json = report.kernel.empty() ? row_json(result.row) : Json{{"kernel", report.kernel}};
   json["status"] = kStatuses.at(static_cast<std::size_t>(result.status));
-  json["replay"] = replay;
+  json["replay"] = report.replay;
   json["strategy"] = json["time_us"] = json["tflops"] = nullptr;
   json["config"] = Json::object();
   if (result.best) {
     json.update(timed_json(*result.best));
-    json["tflops"] = tuner::tflops(result.row.problem, result.best->time_us);
+    if (report.kernel.empty())
+      json["tflops"] = tuner::tflops(result.row.problem, result.best->time_us);
   }
   if (result.kept) json["kept"] = timed_json(*result.kept);
   if (result.optimum_us) json["optimum_us"] = *result.optimum_us;
@@ -121,6 +122,8 @@ Json entry_json(const cache::Entry& entry) {
   json["tflops"] = tuner::tflops(entry.problem, entry.time_us);
   json["device"] = entry.device;
   json["general"] = entry.general;
+  json["imported"] = !entry.kernel.image;
+  json["partial"] = entry.kernel.image && entry.searched.empty();
   json["runners_up"] = list_of(entry.runners_up, timed_json);
   return json;
 }
@@ -135,7 +138,7 @@ Json finding_json(const tuner::Finding& finding) {
 }  // namespace
 
 void print_json(const tuner::TuneReport& report) {
-  const auto convert = [&](const auto& result) { return tune_json(result, report.replay); };
+  const auto convert = [&](const auto& result) { return tune_json(result, report); };
   emit({{"replay", report.replay},
         {"device", report.device},
         {"results", list_of(report.results, convert)},
@@ -186,6 +189,25 @@ void print_json(const std::vector<cache::Entry>& entries) {
 
 void print_json(const std::vector<tuner::Finding>& findings) {
   emit(Json::object({{"checks", list_of(findings, finding_json)}}));
+}
+
+void print_json(const tuner::T1Report& report) {
+  emit({{"strategy", report.name},
+        {"combinations", report.combinations},
+        {"configurations", report.configurations},
+        {"removals", list_of(report.removals, removal_json)},
+        {"notes", report.notes}});
+}
+
+void print_json(const tuner::ImportReport& report) {
+  emit({{"winners", report.winners}, {"problems", report.problems}, {"tuned", report.tuned}});
+}
+
+void print_json(const tuner::PruneReport& report) {
+  emit({{"trials", report.trials},
+        {"binaries", report.binaries},
+        {"imports", report.imports},
+        {"freed_bytes", report.freed_bytes}});
 }
 
 }  // namespace tilesmith::cli

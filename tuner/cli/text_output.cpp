@@ -30,6 +30,7 @@ void print_indented(const std::string& text, int most_lines) {
 }
 
 std::string headline(const jit::Problem& problem, const tuner::Timed& timed) {
+  if (problem == jit::Problem()) return fmt::format("{:.2f} us", timed.time_us);
   return fmt::format("{}, {:.2f} us, {:.1f} TFLOP/s", timed.strategy, timed.time_us,
                      tuner::tflops(problem, timed.time_us));
 }
@@ -53,7 +54,7 @@ void print_tally(const tuner::Tally& tally) {
   }
 }
 
-void print_result(const tuner::TuneResult& result) {
+void print_result(const tuner::TuneResult& result, const std::string& kernel) {
   constexpr std::array kStatuses{"", "nothing to do", "no strategy serves it", "failed",
                                  "interrupted"};
   const jit::Problem& problem = result.row.problem;
@@ -61,7 +62,7 @@ void print_result(const tuner::TuneResult& result) {
   if (result.best) {
     summary = headline(problem, *result.best) + (summary.empty() ? "" : " (" + summary + ")");
   }
-  fmt::print("{}: {}\n", jit::describe(problem), summary);
+  fmt::print("{}: {}\n", kernel.empty() ? jit::describe(problem) : kernel, summary);
   if (result.best) fmt::print("  {}\n", jit::to_text(result.best->config));
   if (result.kept)
     fmt::print("  the cache keeps its winner: {}\n", headline(problem, *result.kept));
@@ -70,6 +71,22 @@ void print_result(const tuner::TuneResult& result) {
   }
   for (const std::string& note : result.notes) fmt::print("  {}\n", note);
   print_tally(result.tally);
+}
+
+void print_removals(const std::vector<jit::Space::Removal>& removals) {
+  if (removals.empty()) return;
+  Table table{{"removes", "where", "condition"}};
+  for (const jit::Space::Removal& removal : removals) {
+    table.push_back({std::to_string(removal.combinations), removal.place, removal.condition});
+  }
+  fmt::print("\n");
+  print_table(table, "><<");
+}
+
+std::string serves(const cache::Entry& entry) {
+  if (!entry.kernel.image) return "nothing yet (imported)";
+  return fmt::format("{}{}", entry.general ? "neighbours too" : "this problem alone",
+                     entry.searched.empty() ? " (partial search)" : "");
 }
 
 void print_candidates(const tuner::CheckReport& report) {
@@ -104,10 +121,12 @@ void print_candidates(const tuner::CheckReport& report) {
 
 void print_text(const tuner::TuneReport& report) {
   if (report.replay) {
-    fmt::print("Replay of times recorded on {} ({}): nothing is measured or stored.\n",
-               report.device.name, jit::arch_name(report.device.arch));
+    const jit::Device& device = report.device;
+    fmt::print("Replay of times recorded on {}{}: nothing is measured or stored.\n",
+               device.name.empty() ? "an unnamed GPU" : device.name,
+               device.arch > 0 ? " (" + jit::arch_name(device.arch) + ")" : "");
   }
-  for (const tuner::TuneResult& result : report.results) print_result(result);
+  for (const tuner::TuneResult& result : report.results) print_result(result, report.kernel);
 }
 
 void print_text(const Answer& answer) {
@@ -151,14 +170,7 @@ void print_text(const tuner::CheckReport& report) {
              report.space.strategy->name, jit::arch_name(report.device.arch),
              jit::describe(report.problem), report.space.points.size(), report.binaries,
              jit::to_text(report.first));
-  Table table{{"removes", "where", "condition"}};
-  for (const jit::Space::Removal& removal : report.space.removals) {
-    table.push_back({std::to_string(removal.combinations), removal.place, removal.condition});
-  }
-  if (table.size() > 1) {
-    fmt::print("\n");
-    print_table(table, "><<");
-  }
+  print_removals(report.space.removals);
   if (report.refused_launch) {
     fmt::print("\nA launch would be refused; a constraint can rule it out:\n{}\n",
                *report.refused_launch);
@@ -178,8 +190,7 @@ void print_text(const std::vector<cache::Entry>& entries) {
     table.push_back({jit::arch_name(entry.device.arch), entry.device.name,
                      jit::describe(entry.problem), entry.kernel.strategy->name,
                      figure(entry.time_us, 2),
-                     figure(tuner::tflops(entry.problem, entry.time_us), 1),
-                     entry.general ? "neighbours too" : "this problem alone"});
+                     figure(tuner::tflops(entry.problem, entry.time_us), 1), serves(entry)});
   }
   if (!entries.empty()) print_table(table, "<<<<>><");
 }
@@ -192,6 +203,28 @@ void print_text(const std::vector<tuner::Finding>& findings) {
     if (!finding.ok) table.push_back({"", "", finding.advice});
   }
   print_table(table, "<<<");
+}
+
+void print_text(const tuner::T1Report& report) {
+  fmt::print("{}: {} configurations of {} combinations\n", report.name, report.configurations,
+             report.combinations);
+  print_removals(report.removals);
+  for (const std::string& note : report.notes) fmt::print("{}\n", note);
+}
+
+void print_text(const tuner::ImportReport& report) {
+  fmt::print(
+      "Imported {} winners for {} problems. They serve once `tilesmith tune` has verified them.\n",
+      report.winners, report.problems);
+  if (report.tuned > 0) {
+    fmt::print("{} of the problems are tuned here already, and need `tune --force`.\n",
+               report.tuned);
+  }
+}
+
+void print_text(const tuner::PruneReport& report) {
+  fmt::print("Dropped {} trials, {} binaries and {} imports, freeing {:.1f} MB.\n", report.trials,
+             report.binaries, report.imports, static_cast<double>(report.freed_bytes) / 1e6);
 }
 
 }  // namespace tilesmith::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <fstream>
 
 #include "jit/driver.hpp"
 #include "jit/error.hpp"
@@ -10,6 +11,7 @@
 #include "tuner/cli/inputs.hpp"
 #include "tuner/cli/output.hpp"
 #include "tuner/cli/progress_bar.hpp"
+#include "tuner/formats/t4_writer.hpp"
 #include "tuner/live_measurer.hpp"
 #include "tuner/replay.hpp"
 
@@ -65,7 +67,7 @@ void show(ProgressBar& bar, const tuner::Progress& progress) {
                        left, jit::describe(progress.problem), best, progress.trials));
 }
 
-tuner::TuneReport tune_on_gpu(const Arguments& arguments) {
+tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& on_trial) {
   tuner::TuneOptions options;
   options.search = search_options(arguments);
   const std::chrono::duration<double> timeout(parse_seconds("--timeout", arguments.timeout));
@@ -73,7 +75,8 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments) {
   options.cache_directory = cache_directory(arguments);
   options.strategies = strategies(arguments);
   options.pins = arguments.pins;
-  options.force = arguments.force || arguments.retry_failed || !arguments.record.empty();
+  options.force = arguments.force || arguments.retry_failed || !arguments.record.empty() ||
+                  !arguments.t4.empty();
   options.retry_failed = arguments.retry_failed;
   options.shipped_seeds = !arguments.no_shipped;
   try {
@@ -86,10 +89,11 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments) {
   options.memory_bytes = total_memory_bytes() / 3;  // The rest is for workspace and other programs.
 
   std::optional<tuner::Recorder> recorder;
-  if (!arguments.record.empty()) {
-    options.on_trial = [&to = recorder.emplace(arguments.record, options.device)](
-                           const auto& problem, const auto& trial) { to.add(problem, trial); };
-  }
+  if (!arguments.record.empty()) recorder.emplace(arguments.record, options.device);
+  options.on_trial = [&](const jit::Problem& problem, const tuner::TrialRecord& trial) {
+    if (recorder) recorder->add(problem, trial);
+    on_trial(problem, trial);
+  };
   ProgressBar bar;
   options.on_progress = [&](const tuner::Progress& progress) { show(bar, progress); };
   options.interrupted = [] { return interrupted.load(); };
@@ -102,22 +106,70 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments) {
   return tuner::tune(workload, options, {measurer, pool, store});
 }
 
-tuner::TuneReport tune_on_recording(const Arguments& arguments) {
+tuner::TuneReport tune_on_recording(const Arguments& arguments, const tuner::OnTrial& on_trial) {
   const tuner::SearchOptions options = search_options(arguments);
   tuner::Recording recording = tuner::read_recording(arguments.replay);
-  if (!arguments.workload.empty() || !arguments.fields.empty() || !arguments.groups.empty()) {
-    const std::vector<tuner::WorkloadRow> wanted = rows(arguments);
-    const std::string first = jit::describe(recording.problems[0].problem);
+  const auto keep = [&](const std::vector<tuner::WorkloadRow>& wanted) {
     std::erase_if(recording.problems, [&](const tuner::Recording::Problem& recorded) {
       return std::ranges::count(wanted, recorded.problem, &tuner::WorkloadRow::problem) == 0;
     });
+  };
+  if (!recording.kernel.empty() && !arguments.winners_export.empty()) {
+    throw jit::InputError("--export: another tuner's file names no problem to export a winner for");
+  }
+  if (!arguments.workload.empty() || !arguments.fields.empty() || !arguments.groups.empty()) {
+    const std::string first =
+        recording.kernel.empty() ? jit::describe(recording.problems[0].problem) : recording.kernel;
+    keep(unsharded_rows(arguments));
     if (recording.problems.empty()) {
       throw jit::InputError(fmt::format(
           "{} has no such problem (its first is {}); name none to replay all that it has",
           arguments.replay, first));
     }
   }
-  return tuner::replay(recording, options);
+  std::vector<tuner::WorkloadRow> recorded_rows;
+  recorded_rows.reserve(recording.problems.size());
+  for (const auto& recorded : recording.problems) recorded_rows.push_back({"", recorded.problem});
+  keep(own_shard(arguments, recorded_rows));
+  return tuner::replay(recording, options, on_trial);
+}
+
+/// Before the work, so that a mistyped name costs none of it. Changes no file.
+void check_output(const char* flag, const std::string& file, const Arguments& arguments) {
+  if (file.empty()) return;
+  std::error_code ignored;
+  for (const std::string& input : {arguments.replay, arguments.workload}) {
+    if (std::filesystem::equivalent(file, input, ignored)) {
+      throw jit::InputError(fmt::format("{} {}: that is an input; name another file", flag, file));
+    }
+  }
+  const bool existed = std::filesystem::exists(std::filesystem::symlink_status(file, ignored));
+  if (!std::ofstream(file, std::ios::app)) {
+    throw jit::InputError(
+        fmt::format("{}: cannot write {}: {}", flag, file, std::generic_category().message(errno)));
+  }
+  if (!existed) std::filesystem::remove(file, ignored);
+}
+
+void write_output(const std::string& file, const std::string& text) {
+  if (std::ofstream stream(file, std::ios::binary); !(stream << text << std::flush)) {
+    throw jit::Error(
+        fmt::format("cannot write {}: {}", file, std::generic_category().message(errno)));
+  }
+}
+
+std::string exported_winners(const tuner::TuneReport& report) {
+  jit::Device device = report.device;
+  if (report.replay) device.name += " (replay)";
+  std::string text;
+  for (const tuner::TuneResult& result : report.results) {
+    if (const auto& winner = result.kept ? result.kept : result.best) {
+      text += cache::shipped_line(
+          tuner::bare_entry(result.row.problem, device, *winner, result.general));
+      text += '\n';
+    }
+  }
+  return text;
 }
 
 void print_totals(const tuner::TuneReport& report) {
@@ -135,9 +187,20 @@ void print_totals(const tuner::TuneReport& report) {
 }  // namespace
 
 int tune_command(const Arguments& arguments) {
-  const tuner::TuneReport report =
-      arguments.replay.empty() ? tune_on_gpu(arguments) : tune_on_recording(arguments);
-  arguments.json ? print_json(report) : print_text(report);
+  check_output("--t4", arguments.t4, arguments);
+  check_output("--export", arguments.winners_export, arguments);
+  tuner::T4Writer t4;
+  const tuner::OnTrial on_trial = [&](const auto& problem, const auto& trial) {
+    if (!arguments.t4.empty()) t4.add(problem, trial);
+  };
+  const tuner::TuneReport report = arguments.replay.empty()
+                                       ? tune_on_gpu(arguments, on_trial)
+                                       : tune_on_recording(arguments, on_trial);
+  print(arguments, report);
+  if (!arguments.t4.empty()) write_output(arguments.t4, t4.text(report));
+  if (!arguments.winners_export.empty()) {
+    write_output(arguments.winners_export, exported_winners(report));
+  }
 
   const auto count = [&](Status status) {
     return std::ranges::count(report.results, status, &tuner::TuneResult::status);
@@ -149,7 +212,7 @@ int tune_command(const Arguments& arguments) {
     fmt::print(stderr, "Already tuned: nothing to do. --force searches on.\n");
   }
   print_totals(report);
-  const bool served = count(Status::tuned) + count(Status::current) > 0;
+  const bool served = report.results.empty() || count(Status::tuned) + count(Status::current) > 0;
   return served && count(Status::failed) + count(Status::interrupted) == 0 ? kDone : kFailed;
 }
 

@@ -50,10 +50,10 @@ BinaryState CompilePool::state(const std::string& key) const {
   return failure_logs_.contains(key) ? BinaryState::failed : BinaryState::missing;
 }
 
-void CompilePool::request(const std::string& key, jit::CompileJob job) {
+void CompilePool::request(const std::string& key, jit::CompileJob job, std::string source) {
   compiling_.insert(key);
   const std::scoped_lock lock(mutex_);
-  queued_.push_back({key, std::move(job), {}, nullptr});
+  queued_.push_back({key, std::move(source), std::move(job), {}, nullptr});
   has_queued_.notify_one();
 }
 
@@ -71,7 +71,7 @@ std::vector<std::string> CompilePool::collect(std::chrono::milliseconds wait) {
     if (task.build.image.empty()) {
       failure_logs_[task.key] = std::move(task.build.log);
     } else {
-      store_.add_binary(task.key, task.job.name, task.build.image, task.build.log);
+      store_.add_binary(task.key, task.source, task.build.image, task.build.log);
       ready_.insert(task.key);
       ++compiled_;
     }

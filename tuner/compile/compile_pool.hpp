@@ -36,8 +36,8 @@ class CompilePool {
 
   [[nodiscard]] BinaryState state(const std::string& key) const;
 
-  /// Queues a binary that is missing.
-  void request(const std::string& key, jit::CompileJob job);
+  /// Queues a binary that is missing. `source` is what `binary_source` gives for its strategy.
+  void request(const std::string& key, jit::CompileJob job, std::string source = "");
 
   /// The keys that have become ready or failed, after waiting at most this long for the first.
   std::vector<std::string> collect(std::chrono::milliseconds wait);
@@ -55,6 +55,7 @@ class CompilePool {
  private:
   struct Task {
     std::string key;
+    std::string source;
     jit::CompileJob job;
     Build build;
     std::exception_ptr error;

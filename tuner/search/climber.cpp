@@ -32,7 +32,7 @@ Climber::Climber(const Landscape& landscape, std::uint64_t seed)
       binaries_(landscape.binary_keys().size()) {}
 
 double Climber::best_us() const {
-  return timed_.empty() ? kInfinity : std::exp(timed_[0].log_time);
+  return timed_.empty() ? std::numeric_limits<double>::infinity() : std::exp(timed_[0].log_time);
 }
 
 bool Climber::is_open(Index index, Need need) const {
