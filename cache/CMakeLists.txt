@@ -3,7 +3,9 @@ add_library(tilesmith_cache STATIC
   choice.cpp
   compiled.cpp
   context.cpp
+  gemm_ex.cpp
   generic.cpp
+  misses.cpp
   planner.cpp
   replacement.cpp
   shipped.cpp
@@ -38,7 +40,7 @@ target_link_libraries(tilesmith_api PUBLIC tilesmith_cache)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(tilesmith SHARED)
 add_library(tilesmith::tilesmith ALIAS tilesmith)
-target_include_directories(tilesmith PUBLIC include)
+target_include_directories(tilesmith PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(tilesmith PRIVATE tilesmith_api)
 target_link_options(tilesmith PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
 set_target_properties(tilesmith PROPERTIES

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cache/arguments.hpp"
+#include "cache/gemm_ex.hpp"
 #include "cache/planner.hpp"
 #include "jit/error.hpp"
 #include "tilesmith/tilesmith.h"
@@ -61,6 +62,23 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
+tilesmith_handle* new_handle(const char* cache_directory) {
+  std::optional<std::filesystem::path> chosen;
+  if (cache_directory != nullptr) chosen = cache_directory;
+  // Absolute, because the cache is read later and the process may change folders.
+  return new tilesmith_handle{
+      cache::Planner(std::filesystem::absolute(cache::cache_directory(chosen)),
+                     cache::MissRecord::from_environment())};
+}
+
+void multiply(cache::Planner& planner, tilesmith_problem asked, const tilesmith_operands& given,
+              tilesmith_stream stream) {
+  cache::take_alignments(asked, given);
+  const jit::Operands pointers = cache::row_major_operands(asked, given);
+  planner.plan_for(cache::row_major_problem(asked))
+      ->launch(pointers, given.workspace_bytes, stream);
+}
+
 void check_info(const tilesmith_info* info) {
   if (required(info, "info").struct_size < kFirstInfoBytes) {
     throw jit::InputError("info.struct_size is too small; start from tilesmith_info_init()");
@@ -89,11 +107,7 @@ const char* tilesmith_match_name(std::int32_t match) {
 tilesmith_status tilesmith_open(const char* cache_directory, tilesmith_handle** handle) {
   return guarded([&] {
     required(handle, "handle") = nullptr;
-    std::optional<std::filesystem::path> chosen;
-    if (cache_directory != nullptr) chosen = cache_directory;
-    // Absolute, because the cache is read later and the process may change folders.
-    *handle = new tilesmith_handle{
-        cache::Planner(std::filesystem::absolute(cache::cache_directory(chosen)))};
+    *handle = new_handle(cache_directory);
   });
 }
 
@@ -103,12 +117,24 @@ tilesmith_status tilesmith_gemm(tilesmith_handle* handle, const tilesmith_proble
                                 const tilesmith_operands* operands, tilesmith_stream stream) {
   return guarded([&] {
     cache::Planner& planner = required(handle, "handle").planner;
-    tilesmith_problem asked = cache::read_struct(problem);
-    const tilesmith_operands given = cache::read_struct(operands);
-    cache::take_alignments(asked, given);
-    const jit::Operands pointers = cache::row_major_operands(asked, given);
-    planner.plan_for(cache::row_major_problem(asked))
-        ->launch(pointers, given.workspace_bytes, stream);
+    const tilesmith_problem asked = cache::read_struct(problem);
+    multiply(planner, asked, cache::read_struct(operands), stream);
+  });
+}
+
+tilesmith_status tilesmith_gemm_ex(tilesmith_stream stream, int transa, int transb, int m, int n,
+                                   int k, const void* alpha, const void* a, int a_type, int lda,
+                                   const void* b, int b_type, int ldb, const void* beta, void* c,
+                                   int c_type, int ldc, int compute_type, int /*algo*/) {
+  return guarded([&] {
+    const tilesmith_problem asked =
+        cache::problem_of({transa, transb, m, n, k, alpha, a_type, lda, b_type, ldb, beta, c_type,
+                           ldc, compute_type});
+    tilesmith_operands given = tilesmith_operands_init(a, b, c);
+    given.c = c;
+    // Never closed: at exit its kernels may still be running, or the driver gone.
+    static tilesmith_handle* const shared = new_handle(nullptr);
+    multiply(shared->planner, asked, given, stream);
   });
 }
 

@@ -87,10 +87,19 @@ tilesmith_operands read_struct(const tilesmith_operands* given) {
   return read_sized(given, "operands", kFirstOperandsBytes);
 }
 
+tilesmith_layout layout_of(bool transposed_a, bool transposed_b) {
+  if (transposed_a) return transposed_b ? TILESMITH_TT : TILESMITH_TN;
+  return transposed_b ? TILESMITH_NT : TILESMITH_NN;
+}
+
+std::int32_t pointer_alignment(std::uintptr_t address) {
+  const std::uintptr_t bits = address | 16;
+  return static_cast<std::int32_t>(bits & -bits);
+}
+
 void take_alignments(tilesmith_problem& problem, const tilesmith_operands& operands) {
   const auto alignment_of = [](const void* pointer) {
-    const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(pointer) | 16;
-    return static_cast<std::int32_t>(bits & -bits);
+    return pointer_alignment(reinterpret_cast<std::uintptr_t>(pointer));
   };
   problem.align_a = alignment_of(operands.a);
   problem.align_b = alignment_of(operands.b);

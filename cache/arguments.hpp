@@ -1,7 +1,7 @@
 // From the C API's structs to the row-major values that the rest of tilesmith takes.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 
 #include "jit/plan.hpp"
 #include "tilesmith/tilesmith.h"
@@ -12,6 +12,11 @@ namespace tilesmith::cache {
 /// InputError for null, a size that no header had, or a set field that this library does not know.
 tilesmith_problem read_struct(const tilesmith_problem* given);
 tilesmith_operands read_struct(const tilesmith_operands* given);
+
+tilesmith_layout layout_of(bool transposed_a, bool transposed_b);
+
+/// The largest power of two up to 16 that divides the address.
+std::int32_t pointer_alignment(std::uintptr_t address);
 
 /// Sets the problem's alignments to those of the pointers.
 void take_alignments(tilesmith_problem& problem, const tilesmith_operands& operands);

@@ -102,6 +102,11 @@ ReadyPlan Planner::make(const Key& key) {
   };
   const Choice choice =
       choose({winners.entries, shipped_winners(device.arch)}, key.problem, device, try_choice);
+  try {
+    misses_.note(key.problem, choice.match);
+  } catch (const jit::InputError& error) {
+    if (warning.empty()) warning = error.what();
+  }
 
   return {plan ? *plan : plan_with(choice.kernel),
           key.context,

@@ -12,6 +12,7 @@
 
 #include "cache/choice.hpp"
 #include "cache/context.hpp"
+#include "cache/misses.hpp"
 #include "jit/plan.hpp"
 
 namespace tilesmith::cache {
@@ -33,7 +34,8 @@ struct ReadyPlan {
 /// Safe across threads. Making one plan does not hold up the look-up of others.
 class Planner {
  public:
-  explicit Planner(std::filesystem::path directory) : directory_(std::move(directory)) {}
+  explicit Planner(std::filesystem::path directory, MissRecord misses = {})
+      : directory_(std::move(directory)), misses_(std::move(misses)) {}
 
   /// For the current context. Problems that differ only in their scalars' values share a plan.
   std::shared_ptr<const ReadyPlan> plan_for(const jit::Problem& problem);
@@ -67,6 +69,7 @@ class Planner {
                     const jit::Device& device);
 
   const std::filesystem::path directory_;
+  const MissRecord misses_;
 
   std::mutex making_;  ///< Guards the next three. Taken before `plans_mutex_`.
   std::map<int, Winners> winners_;

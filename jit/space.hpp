@@ -33,7 +33,8 @@ struct Space {
 };
 
 struct SpaceOptions {
-  bool focused = true;   ///< Apply `focus` too, unless it would leave nothing.
+  /// Apply `focus` too. While it leaves nothing, its conditions are dropped one at a time.
+  bool focused = true;
   Configuration pinned;  ///< Parameters held at one listed value.
 };
 

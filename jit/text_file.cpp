@@ -23,6 +23,10 @@ std::string read_text_file(const std::filesystem::path& path, std::size_t max_by
     throw InputError(
         fmt::format("{}: larger than the limit of {} KiB", path.string(), max_bytes >> 10));
   }
+  return plain_text(bytes, path);
+}
+
+std::string plain_text(const std::string& bytes, const std::filesystem::path& path) {
   if (bytes.find('\0') != std::string::npos) {
     throw InputError(fmt::format("{}:1: UTF-16 or binary; save it as UTF-8 text", path.string()));
   }

@@ -10,4 +10,7 @@ namespace tilesmith::jit {
 /// The file without a byte order mark, and with plain line feeds. Throws InputError.
 std::string read_text_file(const std::filesystem::path& path, std::size_t max_bytes);
 
+/// The same, of bytes that have been read already.
+std::string plain_text(const std::string& bytes, const std::filesystem::path& path);
+
 }  // namespace tilesmith::jit

@@ -1,4 +1,5 @@
 // The API as an application uses it. Inputs are small integers, so that sums are exact.
+#include <cublas_v2.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
@@ -9,6 +10,7 @@
 
 #include "cache/arguments.hpp"
 #include "cache/generic.hpp"
+#include "cache/misses.hpp"
 #include "tests/cache/fixtures.hpp"
 #include "tests/cache/gpu_fixtures.hpp"
 #include "tilesmith/tilesmith.hpp"
@@ -81,6 +83,30 @@ TEST_F(Api, MultipliesTwoByTwoInF64) {
   problem.order = TILESMITH_COLUMN_MAJOR;
   handle.gemm(problem, Operands(a.data(), b.data(), d.data()));
   EXPECT_EQ(d.download(), (std::vector<double>{23, 34, 31, 46}));
+}
+
+TEST_F(Api, GemmExTakesCublasArguments) {
+  setenv("TILESMITH_CACHE", folder.path().c_str(), 1);
+  const DeviceVector<double> a({1, 2, 3, 4}), b({5, 6, 7, 8}), c({1, 1, 1, 1});
+  const double alpha = 2, beta = -1;
+  EXPECT_EQ(tilesmith_gemm_ex(nullptr, CUBLAS_OP_T, CUBLAS_OP_N, 2, 2, 2, &alpha, a.data(),
+                              CUDA_R_64F, 2, b.data(), CUDA_R_64F, 2, &beta, c.data(), CUDA_R_64F,
+                              2, CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT),
+            TILESMITH_OK);
+  unsetenv("TILESMITH_CACHE");
+  EXPECT_EQ(c.download(), (std::vector<double>{33, 77, 45, 105}));
+}
+
+TEST_F(Api, RecordsEachUntunedProblemOnce) {
+  const Problem tuned(8, 8, 8, TILESMITH_F32), untuned(3, 5, 7, TILESMITH_F32);
+  setenv("TILESMITH_MISSES", (folder.path() / "misses").c_str(), 1);
+  const Handle recording = handle_with(generic_kernel(), tuned);
+  unsetenv("TILESMITH_MISSES");
+  for (const Problem& problem : {untuned, tuned, untuned}) {
+    EXPECT_EQ(recording.query(problem).warning, "");
+  }
+  // A second line would not parse.
+  EXPECT_EQ(problem_of_miss(folder.read("misses")), f32_problem(3, 5, 7));
 }
 
 TEST_F(Api, I32EqualsACpuLoop) {

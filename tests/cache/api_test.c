@@ -1,5 +1,7 @@
 /* The C header from a C compiler, against the shared library, with no CUDA header and no GPU. */
+#define _POSIX_C_SOURCE 200112L /* NOLINT(bugprone-reserved-identifier): asks for setenv. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <tilesmith/tilesmith.h>
 
 static int failures = 0;
@@ -38,7 +40,19 @@ int main(void) {
   tilesmith_info info = tilesmith_info_init();
   expect(tilesmith_query(handle, &sound, &info), TILESMITH_NO_GPU, "");
 
+  /* By number: no transposes, CUDA_R_32F, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT. */
+  const float one = 1;
+  expect(tilesmith_gemm_ex(NULL, 0, 0, 2, 3, 4, &one, NULL, 0, 2, NULL, 0, 3, &one, NULL, 0, 2, 68,
+                           -1),
+         TILESMITH_BAD_ARGUMENT, "ldb is 3");
+  expect(tilesmith_gemm_ex(NULL, 0, 0, 2, 3, 4, &one, NULL, 0, 2, NULL, 0, 4, &one, NULL, 0, 2, 68,
+                           -1),
+         TILESMITH_NO_GPU, "");
+
   tilesmith_plan_destroy(NULL);
   tilesmith_close(handle);
+
+  setenv("TILESMITH_MISSES", "no-such-folder/misses", 1);
+  expect(tilesmith_open(NULL, &handle), TILESMITH_BAD_ARGUMENT, "TILESMITH_MISSES");
   return failures;
 }

@@ -1,8 +1,14 @@
 #include "tuner/workload/workload.hpp"
 
 #include <gtest/gtest.h>
+#include <zlib.h>
 
+#include <algorithm>
+#include <sstream>
+
+#include "cache/misses.hpp"
 #include "jit/error.hpp"
+#include "jit/text_file.hpp"
 #include "tests/cache/fixtures.hpp"
 
 namespace tilesmith::tuner {
@@ -137,6 +143,172 @@ TEST(YamlWorkload, ErrorsNameTheLineAndTheCause) {
                     {"- shape: 1x1x1\n---\n- shape: 2x2x2", ":3: a second YAML document"},
                     {std::string(100'000, '['), ":1: nested more than"},
                 });
+}
+
+/// One "calls x problem" for each row, then what was left out, or the error. Without the folder.
+std::string read_record(const std::string& text) {
+  cache::testing::ScratchFolder folder;
+  std::ostringstream rows, left_out;
+  try {
+    for (const WorkloadRow& row : read_workload(folder.write("record", text), left_out)) {
+      rows << row.calls << " x " << jit::describe(row.problem) << '\n';
+    }
+  } catch (const jit::InputError& error) {
+    left_out << error.what();
+  }
+  std::string result = rows.str() + left_out.str();
+  const std::string prefix = folder.path().string() + '/';
+  for (auto at = result.find(prefix); at != std::string::npos; at = result.find(prefix)) {
+    result.erase(at, prefix.size());
+  }
+  return result;
+}
+
+std::string sample(const std::string& name) {
+  return jit::read_text_file("tests/cases/" + name, 1 << 20);
+}
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+/// Column-major 8x16x32 in f32, with each `from` replaced.
+std::string trace(const std::vector<std::pair<std::string, std::string>>& changes = {}) {
+  std::string line =
+      "[2026-01-01 00:00:00][cublasLt][1][Trace][cublasLtMatmul] "
+      "A=0XA00 Adesc=[type=R_32F rows=8 cols=32 ld=8] B=0XB00 Bdesc=[type=R_32F rows=32 cols=16 "
+      "ld=32] C=0XC00 Cdesc=[type=R_32F rows=8 cols=16 ld=8] D=0XD00 Ddesc=[type=R_32F rows=8 "
+      "cols=16 ld=8] computeDesc=[computeType=COMPUTE_32F scaleType=R_32F] algo=[algoId=1] "
+      "workSpace=0X0 workSpaceSizeInBytes=0 beta=0 outOfPlace=1 stream=0X0\n";
+  for (const auto& [from, to] : changes) line = replaced(line, from, to);
+  return line;
+}
+
+std::string trace_with(const std::string& attribute) {
+  return trace({{"scaleType", attribute + " scaleType"}});
+}
+
+TEST(RecordedWorkload, TheSamplesGiveTheExpectedProblems) {
+  const std::vector<WorkloadRow> expected = read_workload("tests/cases/captured.expected.csv");
+  ASSERT_EQ(expected.size(), 5U);
+  for (const char* file : {"tests/cases/cublaslt.log", "tests/cases/tunableop_untuned.csv"}) {
+    EXPECT_TRUE(std::ranges::equal(read_workload(file), expected, {}, &WorkloadRow::problem,
+                                   &WorkloadRow::problem))
+        << file;
+  }
+}
+
+TEST(RecordedWorkload, ReadsAsEditorsSaveItAndAmongOtherOutput) {
+  for (const char* name : {"cublaslt.log", "tunableop_untuned.csv"}) {
+    const std::string clean = sample(name);
+    for (const std::string& text : {
+             "\xEF\xBB\xBF" + replaced(clean, "\n", "\r\n"),
+             replaced(clean, "\n", "\r"),
+             replaced(clean, ",", ";"),
+             "Validator,PT_VERSION,2.5\n\nm,n,k\n" + clean.substr(0, clean.size() - 1),
+             std::string(17 << 10, '\0') + '\n' + clean + std::string(18 << 20, '.'),
+         }) {
+      EXPECT_EQ(read_record(text), read_record(sample("captured.expected.csv"))) << name;
+    }
+  }
+}
+
+TEST(RecordedWorkload, CountsRepeatsAcrossChunksOfAGzipFile) {
+  constexpr int kCalls = 60'000;  // 21 MB.
+  cache::testing::ScratchFolder folder;
+  const std::string name = folder.path() / "log.gz", line = "50%" + trace();
+  gzFile file = gzopen(name.c_str(), "w1");
+  for (int call = 0; call < kCalls; ++call) gzputs(file, line.c_str());
+  gzclose(file);
+  const std::vector<WorkloadRow> rows = read_workload(name);
+  ASSERT_EQ(rows.size(), 1U);
+  EXPECT_EQ(rows[0].calls, kCalls);
+  EXPECT_EQ(read_record(folder.read("log.gz").substr(0, 999)), "record: unexpected end of file");
+}
+
+TEST(RecordedWorkload, ACublasLtTraceKeepsWhatChoosesTheKernel) {
+  const std::vector<std::pair<std::string, std::string>> traces_and_problems{
+      {trace({{"beta=0", "beta=0.5"}}), "16x8x32 f32 nn beta=0.5"},
+      {trace({{"COMPUTE_32F", "COMPUTE_32F_FAST_TF32"}}), "16x8x32 tf32 nn"},
+      {trace({{"0XA00", "0XA04"}, {"ld=32", "ld=40"}}), "16x8x32 f32 nn lda=40 pointer_align_b=4"},
+      {trace({{" ld=32", " ld=16 order=ORDER_ROW"}}), "16x8x32 f32 tn"},
+      {trace({{" ld=8", " ld=32"}, {" ld=32", " ld=32 order=ORDER_ROW"}}),
+       "8x16x32 f32 nn ldb=32 ldd=32"},
+      {trace({{" ld=8", " ld=8 stridedBatchOffset=256"}, {" rows", " batchCount=2 rows"}}),
+       "16x8x32 f32 nn batch=2 stride_a=0 stride_d=256"},
+      {trace_with("epilogue=EPILOGUE_GELU_BIAS"), "16x8x32 f32 nn bias gelu_tanh"},
+      {trace_with("epilogue=EPILOGUE_RELU"), "16x8x32 f32 nn relu"},
+      {trace_with("pointerMode=MODE_DEVICE"), "16x8x32 f32 nn device_scalars"},
+  };
+  for (const auto& [line, problem] : traces_and_problems) {
+    EXPECT_EQ(read_record(line), "1 x " + problem + '\n');
+  }
+}
+
+TEST(RecordedWorkload, CallsThatCannotBeServedAreListed) {
+  const std::string complex = trace({{"R_32F", "C_32F"}});
+  EXPECT_EQ(read_record(complex + trace() + complex + trace_with("epilogue=EPILOGUE_DGELU") +
+                        trace_with("aScaleMode=VEC128_32F") +
+                        trace({{"Bdesc=[type=R_32F", "Bdesc=[type=R_16F"}})),
+            "1 x 16x8x32 f32 nn\n"
+            "record:1: 2 calls left out: m=8 n=16 k=32: type=C_32F is not supported\n"
+            "record:4: 1 call left out: m=8 n=16 k=32: epilogue=EPILOGUE_DGELU is not supported\n"
+            "record:5: 1 call left out: m=8 n=16 k=32: aScaleMode=VEC128_32F is not supported\n"
+            "record:6: 1 call left out: m=8 n=16 k=32: A is R_32F and B is R_16F\n");
+  EXPECT_TRUE(read_record(complex).ends_with("record: none of its calls can be served"));
+  EXPECT_EQ(read_record(trace({{"Trace", "Api"}})),
+            "record: the log has no multiplications; record with CUBLASLT_LOG_LEVEL=2");
+}
+
+TEST(RecordedWorkload, ALineCutAnywhereIsNeverMisread) {
+  const std::string whole = trace({{"beta=0", "beta=1"}});
+  for (auto size = whole.find("Matmul]") + 7; size < whole.size(); ++size) {
+    const std::string result = read_record(whole + whole.substr(0, size));
+    const bool listed = result.starts_with("1 x 16x8x32 f32 nn beta=1\nrecord:2: 1 call") &&
+                        result.ends_with("cut short or damaged\n");
+    EXPECT_TRUE(listed || result == "2 x 16x8x32 f32 nn beta=1\n") << result;
+  }
+}
+
+TEST(RecordedWorkload, TunableOpResultsAndScaledProducts) {
+  const std::string scaled =
+      "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_Half_TN,tn_16_8_32_ld_32_32_16_rw_";
+  const std::string result =
+      read_record("GemmTunableOp_double_NT,nt_1_2_3,Default,0.01\n" + scaled + "0_bias_Half\n" +
+                  scaled + "1_bias_None\nGemmTunableOp_double_NT,nt_1_2_3_ld_1_2_1\n");
+  EXPECT_TRUE(result.starts_with("2 x 2x1x3 f64 tn\n1 x 8x16x32 e4m3->f16 nt bias\nrecord:3: 1 "))
+      << result;
+  EXPECT_TRUE(result.ends_with("row-wise scales are not supported\n")) << result;
+}
+
+TEST(RecordedWorkload, ATableMayCountCallsAndHaveAnyLabels) {
+  EXPECT_EQ(read_record("tunableop_results0.csv\ngroup,layout,shape,calls\n"
+                        "GemmTunableOp_float_NT,nt,1x2x3,40\n,,4x5x6,\n"),
+            "40 x 1x2x3 f32 nt\n1 x 4x5x6 f32 nn\n");
+  EXPECT_EQ(read_record("shape,calls\n1x2x3,0\n"), "record:2: calls is 0; it must be 1 or more");
+}
+
+TEST(RecordedWorkload, TheLibrarysMissesComeBackWhole) {
+  cache::testing::ScratchFolder folder;
+  jit::Problem odd = cache::testing::f32_problem(3, 5, 7);
+  odd.a.pointer_align = 4;
+  odd.device_scalars = true;
+  setenv("TILESMITH_MISSES", (folder.path() / "misses").c_str(), 1);
+  const auto first = cache::MissRecord::from_environment();
+  const auto second = cache::MissRecord::from_environment();
+  unsetenv("TILESMITH_MISSES");
+
+  first.note(odd, cache::Match::nearest);
+  second.note(odd, cache::Match::untuned);
+  first.note(cache::testing::f32_problem(1, 1, 1), cache::Match::exact);
+  first.note(cache::testing::f32_problem(0, 1, 1), cache::Match::untuned);
+  cache::MissRecord::from_environment().note(odd, cache::Match::untuned);
+  EXPECT_EQ(read_record(folder.read("misses") + R"({"tilesmith_miss":"default","pro)"),
+            "2 x 3x5x7 f32 nn device_scalars pointer_align_a=4\n"
+            "record:3: 1 call left out: the line is cut short or damaged\n");
 }
 
 }  // namespace

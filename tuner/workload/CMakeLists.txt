@@ -1,6 +1,17 @@
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
+find_package(ZLIB REQUIRED)
 
-add_library(tilesmith_workload STATIC csv_workload.cpp fields.cpp workload.cpp yaml_workload.cpp)
+add_library(tilesmith_workload STATIC
+  csv_workload.cpp
+  cublaslt_log.cpp
+  fields.cpp
+  input_file.cpp
+  recorded.cpp
+  tunableop.cpp
+  workload.cpp
+  yaml_workload.cpp)
 target_include_directories(tilesmith_workload SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
-target_link_libraries(tilesmith_workload PUBLIC tilesmith_jit PRIVATE ${CSV_LIBRARY})
+target_link_libraries(tilesmith_workload
+  PUBLIC tilesmith_jit
+  PRIVATE tilesmith_cache ${CSV_LIBRARY} ZLIB::ZLIB)

@@ -109,7 +109,7 @@ void check_header(const Cells& header) {
       continue;
     }
     const auto nearest = name.size() >= 4 ? jit::nearest_name(name, field_names()) : std::nullopt;
-    if (nearest && !has(header, *nearest) && *nearest != "shape" && *nearest != "group") {
+    if (nearest && !has(header, *nearest) && !has({"shape", "group", "calls"}, *nearest)) {
       throw InputError(
           fmt::format("unknown column '{}'; did you mean '{}'? To have it ignored, name it note_{}",
                       name, *nearest, name));

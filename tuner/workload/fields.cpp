@@ -32,19 +32,6 @@ bool read_number(std::string_view text, Number& number) {
   return error == std::errc() && stop == end;
 }
 
-double parse_scalar(std::string_view name, const std::string& text) {
-  // A decimal comma is clear, unless three digits follow it: "1,500" could also be 1500.
-  const auto comma = text.find(',');
-  const bool could_be_thousands = text.size() - comma == 4 && !text.starts_with("0,");
-  std::string with_point = text;
-  if (comma != std::string::npos && !could_be_thousands) with_point[comma] = '.';
-  double number = 0;
-  if (!read_number(with_point, number)) {
-    throw InputError(fmt::format("{} is '{}'; write a number such as 1 or 0.5", name, text));
-  }
-  return number;
-}
-
 bool parse_bias(const std::string& text) {
   if (text == "true" || text == "yes" || text == "1") return true;
   if (text == "false" || text == "no" || text == "0") return false;
@@ -104,8 +91,8 @@ Fields tidied(const Fields& given) {
 
 const std::vector<std::string>& field_names() {
   static const std::vector<std::string> names{
-      "group", "shape", "m",   "n",   "k",   "dtype", "out_dtype", "layout", "order",
-      "alpha", "beta",  "lda", "ldb", "ldc", "ldd",   "batch",     "bias",   "activation"};
+      "group", "shape", "m",   "n",   "k",   "dtype", "out_dtype", "layout",     "order", "alpha",
+      "beta",  "lda",   "ldb", "ldc", "ldd", "batch", "bias",      "activation", "calls"};
   return names;
 }
 
@@ -131,6 +118,19 @@ std::int64_t parse_whole_number(std::string_view name, std::string_view text) {
   if (!read_number(digits, number)) {
     throw InputError(fmt::format("{} is '{}'; write a whole number in plain digits, such as 4096",
                                  name, text.substr(0, 40)));
+  }
+  return number;
+}
+
+double parse_scalar(std::string_view name, const std::string& text) {
+  // A decimal comma is clear, unless three digits follow it: "1,500" could also be 1500.
+  const auto comma = text.find(',');
+  const bool could_be_thousands = text.size() - comma == 4 && !text.starts_with("0,");
+  std::string with_point = text;
+  if (comma != std::string::npos && !could_be_thousands) with_point[comma] = '.';
+  double number = 0;
+  if (!read_number(with_point, number)) {
+    throw InputError(fmt::format("{} is '{}'; write a number such as 1 or 0.5", name, text));
   }
   return number;
 }
@@ -179,6 +179,10 @@ jit::Problem problem_from_fields(const Fields& given) {
 WorkloadRow row_from_fields(Fields fields) {
   const auto group = fields.extract("group");
   WorkloadRow row{group ? group.mapped() : "", problem_from_fields(fields)};
+  if (const std::string calls = folded(fields["calls"]); !calls.empty()) {
+    row.calls = parse_whole_number("calls", calls);
+    if (row.calls < 1) throw InputError(fmt::format("calls is {}; it must be 1 or more", calls));
+  }
   try {
     static_cast<void>(nlohmann::json(row.group).dump());  // As the reports will.
   } catch (const nlohmann::json::type_error&) {

@@ -12,16 +12,17 @@ namespace tilesmith::tuner {
 
 inline constexpr std::size_t kMostProblems = 100'000;
 
-/// The fields of a problem, and `group`.
+/// The fields of a problem, and `group` and `calls`.
 const std::vector<std::string>& field_names();
 
 /// In lower case, with `_` between words, and aliases resolved: "Out-Dtype" is "out_dtype".
 std::string canonical_name(std::string_view name);
 
-/// Throws InputError that names the field.
+/// These throw InputError that names the field.
 std::int64_t parse_whole_number(std::string_view name, std::string_view text);
+double parse_scalar(std::string_view name, const std::string& text);
 
-/// Takes `group` beside a problem's fields, all by their canonical names.
+/// Takes `group` and `calls` beside a problem's fields, all by their canonical names.
 WorkloadRow row_from_fields(Fields fields);
 
 }  // namespace tilesmith::tuner

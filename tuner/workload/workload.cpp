@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <iostream>
 #include <system_error>
 
 #include "jit/embedded.hpp"
@@ -11,6 +12,7 @@
 #include "jit/text_file.hpp"
 #include "tuner/workload/csv_workload.hpp"
 #include "tuner/workload/fields.hpp"
+#include "tuner/workload/recorded.hpp"
 #include "tuner/workload/yaml_workload.hpp"
 
 namespace tilesmith::tuner {
@@ -32,14 +34,33 @@ std::vector<WorkloadRow> parse(const std::string& text, const std::string& file)
   return rows;
 }
 
+/// Whether it is a table or a record is judged by as much as the largest table holds.
+std::vector<WorkloadRow> read_file(const std::string& name, std::ostream& unserved) {
+  if (is_yaml(name)) return parse(jit::read_text_file(name, kMostYamlBytes), name);
+  InputFile file(name);
+  std::string start;
+  file.append_to(start, kMostCsvBytes + 1);
+  if (has_recorded_lines(start)) return read_recorded(std::move(start), file, unserved);
+  if (start.size() > kMostCsvBytes) {
+    throw jit::InputError(fmt::format(
+        "{}: larger than the limit of {} MiB for CSV, and no recorded call in that much; if it is "
+        "a log, keep only its cuBLASLt lines",
+        name, kMostCsvBytes >> 20));
+  }
+  return parse(jit::plain_text(start, name), name);
+}
+
 }  // namespace
 
 std::vector<WorkloadRow> read_workload(const std::string& file_or_name) {
+  return read_workload(file_or_name, std::cerr);
+}
+
+std::vector<WorkloadRow> read_workload(const std::string& file_or_name, std::ostream& unserved) {
   std::error_code ignored;
   const fs::file_type type = fs::status(file_or_name, ignored).type();
   if (type != fs::file_type::not_found && type != fs::file_type::directory) {
-    const std::size_t most_bytes = is_yaml(file_or_name) ? kMostYamlBytes : kMostCsvBytes;
-    return parse(jit::read_text_file(file_or_name, most_bytes), file_or_name);
+    return read_file(file_or_name, unserved);
   }
   std::vector<std::string> names;
   for (const jit::EmbeddedFile& file : jit::list_builtin_files("search_spaces/workloads")) {

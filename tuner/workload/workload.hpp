@@ -1,8 +1,11 @@
-// Lists of problems: CSV files, YAML files and the built-in ones.
+// Lists of problems: CSV files, YAML files, what programs recorded, and the built-in ones.
 #pragma once
 
+#include <cstdint>
+#include <iosfwd>
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "jit/problem.hpp"
@@ -12,6 +15,13 @@ namespace tilesmith::tuner {
 struct WorkloadRow {
   std::string group;  ///< Empty if the file gives none.
   jit::Problem problem;
+  std::int64_t calls = 1;  ///< How often the program makes this call, where the file says.
+
+  /// `auto [group, problem] = row` names the first two fields, whatever follows them.
+  template <std::size_t Index>
+  [[nodiscard]] const auto& get() const {
+    return std::get<Index>(std::tie(group, problem));
+  }
 };
 
 /// A problem's fields as text, by name. Names ignore letter case, and `-` is `_`. An empty value
@@ -23,8 +33,16 @@ using Fields = std::map<std::string, std::string>;
 /// A batch is packed. Throws InputError that names the field.
 jit::Problem problem_from_fields(const Fields& given);
 
-/// Takes a CSV or YAML file, or a built-in name: `common` or `suite`. Never empty. Throws
-/// InputError with the file and line.
+/// Takes a CSV or YAML file, a cuBLASLt log, a TunableOp file, a record of misses, or a built-in
+/// name: `common` or `suite`. Never empty. Recorded calls that tilesmith cannot make are listed on
+/// `unserved`, or on standard error. Throws InputError with the file and line.
+std::vector<WorkloadRow> read_workload(const std::string& file_or_name, std::ostream& unserved);
 std::vector<WorkloadRow> read_workload(const std::string& file_or_name);
 
 }  // namespace tilesmith::tuner
+
+template <>
+struct std::tuple_size<tilesmith::tuner::WorkloadRow> : std::integral_constant<std::size_t, 2> {};
+template <std::size_t Index>
+struct std::tuple_element<Index, tilesmith::tuner::WorkloadRow>
+    : std::tuple_element<Index, std::tuple<const std::string, const tilesmith::jit::Problem>> {};

@@ -163,7 +163,8 @@ TILESMITH_API const char* tilesmith_last_error(void);
 TILESMITH_API const char* tilesmith_match_name(int32_t match);
 
 /* Needs no GPU. A null directory is $TILESMITH_CACHE, else the user's cache folder. The handle
- * reads the cache at its first use on each architecture; open another to see later tuning. */
+ * reads the cache at its first use on each architecture; open another to see later tuning.
+ * If $TILESMITH_MISSES names a file now, the handle appends its untuned problems to it. */
 TILESMITH_API tilesmith_status tilesmith_open(const char* cache_directory,
                                               tilesmith_handle** handle);
 /* Unloads kernels: close only when their launches, and graphs that captured them, are done. */
@@ -175,6 +176,16 @@ TILESMITH_API tilesmith_status tilesmith_gemm(tilesmith_handle* handle,
                                               const tilesmith_problem* problem,
                                               const tilesmith_operands* operands,
                                               tilesmith_stream stream);
+
+/* cublasGemmEx with a stream in place of the handle: C = alpha * op(A) op(B) + beta * C,
+ * column-major. It takes cuBLAS's constants (CUBLAS_OP_T, CUDA_R_16F, CUBLAS_COMPUTE_32F) and
+ * ignores `algo`. Alpha and beta are on the host, in the compute type. All calls share one handle,
+ * which the first opens on the default cache folder. */
+TILESMITH_API tilesmith_status tilesmith_gemm_ex(tilesmith_stream stream, int transa, int transb,
+                                                 int m, int n, int k, const void* alpha,
+                                                 const void* a, int a_type, int lda, const void* b,
+                                                 int b_type, int ldb, const void* beta, void* c,
+                                                 int c_type, int ldc, int compute_type, int algo);
 
 /* Describes the plan that a problem gets in the current context, making it if need be. The
  * strings are valid until this thread's next query. */

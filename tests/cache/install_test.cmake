@@ -1,0 +1,49 @@
+# Installs the build, moves it, and uses it from there: by find_package, by pkg-config, and as a
+# command. Then unpacks CPack's archive and runs the command from that.
+function(run)
+  execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${SCRATCH} RESULT_VARIABLE status
+                  OUTPUT_VARIABLE output ERROR_VARIABLE errors OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "${ARGN} gave ${status}:\n${output}\n${errors}")
+  endif()
+  set(output "${output}" PARENT_SCOPE)
+endfunction()
+
+file(REMOVE_RECURSE ${SCRATCH})
+file(MAKE_DIRECTORY ${SCRATCH})
+set(ENV{CUDA_VISIBLE_DEVICES} -1)
+unset(ENV{DESTDIR})
+run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${SCRATCH}/first)
+set(prefix ${SCRATCH}/moved)
+file(RENAME ${SCRATCH}/first ${prefix})
+
+file(COPY ${SOURCE}/examples/CMakeLists.txt ${SOURCE}/examples/multiply.cpp
+     DESTINATION ${SCRATCH}/example)
+run(${CMAKE_COMMAND} -S example -B example/build -DCMAKE_PREFIX_PATH=${prefix}
+    -DCMAKE_CXX_COMPILER=${CXX} -DCUDAToolkit_ROOT=${TOOLKIT})
+run(${CMAKE_COMMAND} --build example/build)
+execute_process(COMMAND ${SCRATCH}/example/build/multiply RESULT_VARIABLE status
+                ERROR_VARIABLE complaint)
+if(NOT status EQUAL 3)
+  message(FATAL_ERROR "without a GPU the example must exit 3, not ${status}: ${complaint}")
+endif()
+run(${OBJDUMP} --private-headers example/build/multiply)
+if(NOT output MATCHES "R(UN)?PATH [^\n]*/moved/")
+  message(FATAL_ERROR "the example does not use the moved library:\n${output}")
+endif()
+
+set(ENV{PKG_CONFIG_PATH} ${prefix}/${LIBDIR}/pkgconfig)
+run(${PKG_CONFIG} --cflags --libs tilesmith)
+separate_arguments(flags UNIX_COMMAND "${output}")
+run(${CC} ${SOURCE}/tests/cache/api_test.c ${flags} -Wl,-rpath,${prefix}/${LIBDIR} -o from_c)
+run(./from_c)
+
+run(${prefix}/bin/tilesmith workload suite)
+
+run(${CMAKE_CPACK_COMMAND} --config ${BUILD}/CPackConfig.cmake -B package)
+file(GLOB archive ${SCRATCH}/package/*.tar.gz)
+file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${SCRATCH}/unpacked)
+file(GLOB unpacked ${SCRATCH}/unpacked/*)
+run(${unpacked}/bin/tilesmith workload suite)
+
+file(REMOVE_RECURSE ${SCRATCH})

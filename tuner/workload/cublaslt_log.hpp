@@ -1,0 +1,17 @@
+// The lines that cuBLASLt writes with CUBLASLT_LOG_LEVEL=2 or more.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "jit/problem.hpp"
+
+namespace tilesmith::tuner {
+
+bool is_cublaslt_line(std::string_view line);
+
+/// Nothing for a line that is not the trace of a multiplication. Throws InputError, in words that
+/// are the same for like calls, if tilesmith cannot make the call or the line is damaged.
+std::optional<jit::Problem> problem_of_cublaslt(std::string_view line);
+
+}  // namespace tilesmith::tuner

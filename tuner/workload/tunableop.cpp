@@ -1,0 +1,102 @@
+#include "tuner/workload/tunableop.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+
+#include "jit/error.hpp"
+#include "tuner/workload/fields.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+using jit::InputError;
+
+constexpr std::string_view kMark = "tunableop_";
+
+/// Removes the next word from the text. Empty at the end.
+std::string_view take_word(std::string_view& text, std::string_view separators) {
+  text.remove_prefix(std::min(text.find_first_not_of(separators), text.size()));
+  const std::string_view word = text.substr(0, text.find_first_of(separators));
+  text.remove_prefix(word.size());
+  return word;
+}
+
+/// PyTorch writes commas and no quotes; a spreadsheet may have saved the file since.
+std::string take_cell(std::string_view& line) {
+  return canonical_name(take_word(line, ",;|\t \"'").substr(0, 200));
+}
+
+/// The name of an 8-bit float has two words.
+std::string take_type(std::string_view& text) {
+  const std::string word(take_word(text, "_"));
+  return word == "float8" ? fmt::format("{}_{}", word, take_word(text, "_")) : word;
+}
+
+void read_operation(std::string_view operation, Fields& fields) {
+  const std::string_view kind = operation.substr(0, operation.find(kMark));
+  std::string_view types = operation.substr(kind.size() + kMark.size());
+  fields["dtype"] = take_type(types);
+  if (kind == "scaledgemm") {
+    if (take_type(types) != fields["dtype"]) throw InputError("A and B differ in type");
+    fields["out_dtype"] = take_type(types);
+  } else if (kind == "gemmandbias") {
+    fields["bias"] = "true";
+  } else if (kind == "gemmstridedbatched") {
+    fields["batch"] = "missing";
+  } else if (kind != "gemm") {
+    throw InputError("this operation is not supported");
+  }
+}
+
+void read_signature(std::string_view signature, Fields& fields) {
+  const auto take = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      fields[name] = take_word(signature, "_");
+      if (fields[name].empty()) throw InputError("the line is cut short or damaged");
+    }
+  };
+  take({"layout", "m", "n", "k"});
+  while (!signature.empty()) {
+    const std::string_view key = take_word(signature, "_");
+    if (key == "b") {
+      take({"batch"});
+    } else if (key == "ld") {
+      take({"lda", "ldb", "ldd"});
+    } else if (key == "rw") {
+      if (take_word(signature, "_") != "0") throw InputError("row-wise scales are not supported");
+    } else if (key == "bias") {
+      const std::string type = take_type(signature);
+      if (type == "none") continue;
+      if (type != fields["out_dtype"]) throw InputError("the bias and D differ in type");
+      fields["bias"] = "true";
+    } else {
+      throw InputError(fmt::format("'{}' is not understood", key));
+    }
+  }
+}
+
+}  // namespace
+
+bool is_tunableop_line(std::string_view line) {
+  // With the second cell's shape, because a table of problems may have such a name as a label.
+  const auto mark = take_cell(line).find(kMark);
+  if (mark == 0 || mark == std::string::npos) return false;
+  return take_cell(line).find('_') == 2 || take_cell(line).empty();
+}
+
+jit::Problem problem_of_tunableop(std::string_view line) {
+  const std::string operation = take_cell(line);
+  const std::string signature = take_cell(line);
+  try {
+    Fields fields{{"order", "col"}};
+    read_operation(operation, fields);
+    read_signature(signature, fields);
+    return problem_from_fields(fields);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{},{}: {}", operation, signature, error.what()));
+  }
+}
+
+}  // namespace tilesmith::tuner

@@ -1,0 +1,17 @@
+// The lines of PyTorch's TunableOp files, untuned or with results:
+//
+//   GemmStridedBatchedTunableOp_BFloat16_NN,nn_256_128_64_B_12_ld_256_64_256
+#pragma once
+
+#include <string_view>
+
+#include "jit/problem.hpp"
+
+namespace tilesmith::tuner {
+
+bool is_tunableop_line(std::string_view line);
+
+/// Throws InputError if tilesmith cannot make the call or the line is damaged.
+jit::Problem problem_of_tunableop(std::string_view line);
+
+}  // namespace tilesmith::tuner
