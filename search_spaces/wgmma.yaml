@@ -20,20 +20,21 @@ parameters:
   DIRECT_X: [false, true]              # Load through registers; otherwise TMA, repacked if need be.
   DIRECT_Y: [false, true]
   PRODUCERS: [1, 2, 3, 4]              # Warpgroups that load directly.
-  STORE: [staged, registers, cluster]  # The way from the sums to D.
+  STORE: [staged, deferred, registers, cluster]  # The way from the sums to D.
   TAIL: [whole, split, stream]         # How the last wave's tiles are shared out.
   # These cost no compile.
   CLUSTER_K: [1, 2, 3, 4, 5, 6, 7, 8]  # Blocks that split one tile's k.
   CLUSTER_X: [1, 2, 4]                 # Blocks that share a tile of Y by multicast.
   CLUSTER_Y: [1, 2, 4]
-  SHARE: [1, 2, 3, 4]                  # A block takes this fraction of an SM's shared memory.
+  SHARE: [1, 2]                        # A block takes this fraction of an SM's shared memory.
   RESIDENT: [1, 2]                     # Persistent blocks on each SM.
+  FILL: [false, true]                  # Idle blocks on spare SMs, lest the next kernel put two there.
   STORE_BUFFERS: [1, 2, 4]
   GROUP: [1, 2, 4, 8, 16, 32]          # Tiles along x that are numbered together.
   PREFETCH: [0, 256, 512, 1024, 2048]  # How much of k is fetched to the L2 before the last kernel ends.
   RELEASE: [0, 512, 1000000000]        # How much of k is left when the next kernel may start.
   PROMOTION: [128, 256]                # Bytes that the L2 fetches at a time.
-  EVICT: [none, operand, output]       # What leaves the L2 first: the larger operand, or D.
+  EVICT: [none, operand, output, both]       # What leaves the L2 first: the larger operand, or D.
 
 derived:
   # The operands.
@@ -58,17 +59,20 @@ derived:
   PACK_BLOCKS_X: ceil_div(ROWS_X, 16) * ceil_div(COLS_X, 256) if PACK_X else 0
   PACK_BLOCKS_Y: ceil_div(ROWS_Y, 16) * ceil_div(COLS_Y, 256) if PACK_Y else 0
   PANEL_Y: gcd(TILE_Y, 64) if MN_MAJOR_Y else 64
-  TMA_STORE: STORE == "staged" and align_d == 16
+  BUFFERED: STORE in ["staged", "deferred"]
+  # TMA writes whole units of 16 bytes, even past the end of a row.
+  TMA_STORE: BUFFERED and align_d == 16 and n * out_bytes % 16 == 0
   STORE_BOX_Y: gcd(TILE_Y, 128 / out_bytes)
 
   # The block.
   TEAM: 1 if ALTERNATE else CONSUMERS
   SUMS: TILE_X / 64 / TEAM * TILE_Y / 2
-  MOVES_REGISTERS: not DIRECT and (CONSUMERS == 2 and SUMS > 112 or CONSUMERS == 3 and SUMS > 64)
+  HELD: SUMS * 3 / 2 if STORE == "deferred" else SUMS
+  MOVES_REGISTERS: not DIRECT and (CONSUMERS == 2 and HELD > 112 or CONSUMERS == 3 and HELD > 64)
   THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT or MOVES_REGISTERS else 32)
-  MIN_BLOCKS: 2 if not DIRECT and (CONSUMERS == 1 and SUMS <= 112 or CONSUMERS == 2 and SUMS <= 48) else 1
+  MIN_BLOCKS: 2 if not DIRECT and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48) else 1
   SHARED_BYTES: min(device.shared_memory_per_block, device.shared_memory_per_sm / SHARE / 1024 * 1024 - 1024)
-  BUFFERS: STORE_BUFFERS if STORE == "staged" else 0
+  BUFFERS: STORE_BUFFERS if BUFFERED else 0
   ROOM_FOR_STAGES: min(16, (SHARED_BYTES - 1024 - CONSUMERS * BUFFERS * 8192) / ((TILE_X + TILE_Y) * TILE_K * 2))
 
   # The schedule, in tiles of a whole cluster.
@@ -79,11 +83,11 @@ derived:
   TILES_Y: ceil_div(SIZE_Y, TILE_Y * CLUSTER_Y)
   TILES: TILES_X * TILES_Y
   # A cluster stays inside one group of 16 or 18 SMs.
-  SMS: device.sm_count if CLUSTER <= 2 else max(1, device.sm_count / 16) * (16 / CLUSTER * CLUSTER)
+  SMS: device.sm_count if CLUSTER <= 2 else device.sm_count * 10 / 11
   SLOTS: max(1, SMS * RESIDENT / CLUSTER)
   HAS_TAIL: TAIL != "whole"
   TAIL_TILES: TILES % SLOTS if HAS_TAIL and k > 0 else 0
-  WHOLE_TILES: TILES - TAIL_TILES
+  WHOLE_TILES: max(TILES, SLOTS) if FILL and TAIL_TILES == 0 else TILES - TAIL_TILES
   PIECE: >-
     1 if TAIL_TILES == 0
     else ceil_div(K_BLOCKS, SLOTS / TAIL_TILES) if TAIL == "split"
@@ -92,8 +96,8 @@ derived:
   TAIL_WORKERS: ceil_div(TAIL_TILES * SPAN, PIECE)
   WAVES: ceil_div(WHOLE_TILES, SLOTS)
   WORKERS: >-
-    TILES if STORE == "cluster"
-    else ceil_div(TILES, max(1, WAVES)) if TAIL_TILES == 0
+    WHOLE_TILES if STORE == "cluster"
+    else ceil_div(WHOLE_TILES, max(1, WAVES)) if TAIL_TILES == 0
     else SLOTS if WHOLE_TILES > 0
     else TAIL_WORKERS
   STAGES: min(ROOM_FOR_STAGES, max(2, PRODUCERS, ceil_div(K_BLOCKS, CLUSTER_K) * (WAVES + HAS_TAIL)))
@@ -103,26 +107,32 @@ derived:
   # A model of the time, in clocks of one SM.
   MMA_CLOCKS: TILE_X * TILE_Y / 32
   SHARED_CLOCKS: TILE_X / 64 * (64 + TILE_Y)
+  # An SM takes 64 bytes a clock, but the L2 gives each only 32 when all of them ask.
+  BUSY_SMS: device.sm_count if HAS_TAIL else min(TILES * CLUSTER, device.sm_count)
+  FETCHED_X: min(TILE_X, SIZE_X) * (2 if DIRECT_X else 1)
+  FETCHED_Y: min(TILE_Y, SIZE_Y) * (2 if DIRECT_Y else 1)
   LOAD_CLOCKS: >-
-    min(TILE_X, SIZE_X) * (6 if DIRECT_X else 3) / CLUSTER_Y
-    + min(TILE_Y, SIZE_Y) * (6 if DIRECT_Y else 3) / CLUSTER_X
+    max(2 * (FETCHED_X + FETCHED_Y),
+        4 * (FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X) * BUSY_SMS / device.sm_count)
   STEP_CLOCKS: >-
     max(250, (max(MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + (SHARED_CLOCKS + LOAD_CLOCKS) / 12)
              * TILE_K / 64)
   STORE_CLOCKS: >-
     600 + TILE_X * TILE_Y / 8 if STORE == "cluster"
     else TILE_X * TILE_Y * out_bytes / 16 if STORE == "registers"
+    else 400 if STORE == "deferred"
     else 300 + TILE_X * TILE_Y * out_bytes / (48 if TMA_STORE else 20)
   ROUNDS: ceil_div(WHOLE_TILES * CLUSTER, SMS)
   TILE_CLOCKS: ceil_div(K_BLOCKS, CLUSTER_K) * STEP_CLOCKS
-  TAIL_CLOCKS: 0 if TAIL_TILES == 0 else PIECE * STEP_CLOCKS + 2500 + TILE_X * TILE_Y * (2 + (TAIL == "stream")) / 8
+  TAIL_CLOCKS: 0 if TAIL_TILES == 0 else PIECE * STEP_CLOCKS * RESIDENT
   SM_NS: >-
     (TAIL_CLOCKS + (ROUNDS * max(TILE_CLOCKS, STORE_CLOCKS) + STORE_CLOCKS if ALTERNATE
                     else ROUNDS * (TILE_CLOCKS + STORE_CLOCKS))) * 10 / 16
   MEMORY_NS: ((m + n) * k * 2 + m * n * out_bytes) / (device.memory_bandwidth_gbs * 9 / 10)
   MATH_NS: m * n / (device.sm_count * 32) * k / 100
   PACK_NS: 2000 + (PACK_X * SIZE_X + PACK_Y * SIZE_Y) * k * 4 / device.memory_bandwidth_gbs if REPACKS else 0
-  BODY_NS: max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 8
+  REDUCE_NS: 0 if TAIL_TILES == 0 else 1200 + (TAIL_WORKERS + TAIL_TILES * (TAIL == "stream")) * SHARERS * TILE_X * TILE_Y / 600
+  BODY_NS: max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 8 + REDUCE_NS
   STREAMS: MEMORY_NS > MATH_NS and MEMORY_NS > 3000
   BRIEF: max(MEMORY_NS, MATH_NS) <= 3000
 
@@ -133,7 +143,8 @@ constraints:
   - SUMS <= (96 if CONSUMERS == 3 else 192)
   - DIRECT or PRODUCERS == 1
   - not DIRECT or THREADS <= 640 and SUMS + 48 <= 65536 / THREADS
-  - STORE != "staged" or TILE_Y % 16 == 0
+  - STORE != "deferred" or out_bytes == 2 and not ALTERNATE and not DIRECT and HELD <= (192 if CONSUMERS < 3 else 120)
+  - not BUFFERED or TILE_Y % 16 == 0
   - STORE != "registers" or SUMS <= 64
   - STORE != "cluster" or not ALTERNATE and not HAS_TAIL
   - (CLUSTER_K > 1) == (STORE == "cluster")
@@ -155,6 +166,7 @@ focus:
   - not ALTERNATE or ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
   - (RAGGED_X or not DIRECT_X) and (RAGGED_Y or not DIRECT_Y)
   - not DIRECT or PRODUCERS > 1 and MATH_NS < 10000
+  - STORE != "deferred" or ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
   - STORE != "registers" or MATH_NS < 10000
   # Schedules that fill the card.
   - not HAS_TAIL or k >= 1024 and not ALTERNATE
@@ -162,22 +174,23 @@ focus:
   - TILE_X * (CLUSTER_X - 1) < SIZE_X and TILE_Y * (CLUSTER_Y - 1) < SIZE_Y
   - SHARERS <= 4 and (CLUSTER_X == 1 or TILE_Y >= 32) and (SHARERS <= 2 or CLUSTER_K == 1)
   - not HAS_TAIL or TAIL_TILES > 0 and 5 * PIECE <= 4 * K_BLOCKS and SHARERS <= 2
-  - BODY_NS <= max(MEMORY_NS, MATH_NS) * 3 / 2 + 2500
+  - BODY_NS <= max(MEMORY_NS, MATH_NS) * (15 if MATH_NS > 100000 else 20) / 10 + 3000
   - SHARE == 1 or MIN_BLOCKS == 2 or DIRECT and THREADS <= 384
-  - SHARE <= 2 or SUMS <= 32 and CONSUMERS == 1
   - RESIDENT == 1 or SHARE > 1 and STORE != "cluster" and (HAS_TAIL or TILES * CLUSTER > SMS)
+  - not FILL or SHARE == 2 and RESIDENT == 1 and CLUSTER <= 2 and TILES < SLOTS and not HAS_TAIL
   - STORE_BUFFERS == 1 or TMA_STORE and (STORE_BUFFERS - 1) * 128 < TILE_X / 64 / TEAM * TILE_Y * out_bytes
   - ROOM_FOR_STAGES >= min(3, K_BLOCKS)
   # The rest, where it can matter.
-  - GROUP == 8 or WAVES > 1 and GROUP < 2 * TILES_X and TILES_Y > 1 and GROUP != 2 - (not STREAMS)
-  - PREFETCH == 256 or (PREFETCH in [0, 1024] if BRIEF else STREAMS or PREFETCH == 0)
-  - RELEASE == 0 or STREAMS and SHARE > 1 or RELEASE > 512 and (BRIEF or REPACKS or HAS_TAIL)
+  - GROUP == 8 or TILES_Y > 1 and GROUP < 2 * TILES_X and ((GROUP == 1) == STREAMS if WAVES > 1 else GROUP == 2)
+  - PREFETCH == 256 or (PREFETCH in [0, 1024] if BRIEF else STREAMS and PREFETCH <= k or PREFETCH == 0)
+  - RELEASE == 0 or STREAMS and SHARE > 1 and k > 512 or RELEASE > 512 and (BRIEF or REPACKS or HAS_TAIL)
   - PROMOTION == 128 or STREAMS
-  - EVICT == "none" or (EVICT == "operand" if STREAMS else EVICT == "output" and WAVES > 1 and TMA_STORE)
+  - EVICT == "none" or EVICT == "operand" and MEMORY_NS * 2 > MATH_NS and not BRIEF or WAVES > 1 and TMA_STORE
 
 estimate: >-
-  1200 + PACK_NS + BODY_NS + (ROOM_FOR_STAGES < 4) * SM_NS / 20 + (SHARERS > 2) * SM_NS / 20
-  + (PREFETCH == 0) * 300 + (SHARE == 1) * 300 + (STORE_BUFFERS == 1) * STORE_CLOCKS / 8
+  1200 + PACK_NS + BODY_NS + (ROOM_FOR_STAGES < 4) * SM_NS / 20 + (HAS_TAIL and WAVES > 0) * SM_NS / 50
+  + (PREFETCH == 0) * 200 + (SHARE > 1 and not FILL) * 300 + (STORE_BUFFERS == 1) * STORE_CLOCKS / 8
+  + (STORE == "deferred") * TILE_X * TILE_Y / 40
 
 default:
   SWAP: m <= 128 and n > m
@@ -259,9 +272,9 @@ launch:
         - BUFFERS
         - PREFETCH / TILE_K
         - RELEASE / TILE_K
-        - EVICT == "operand" and SIZE_X >= SIZE_Y
-        - EVICT == "operand" and SIZE_X < SIZE_Y
-        - EVICT == "output"
+        - EVICT in ["operand", "both"] and SIZE_X >= SIZE_Y
+        - EVICT in ["operand", "both"] and SIZE_X < SIZE_Y
+        - EVICT in ["output", "both"]
 
   - when: TAIL_TILES > 0
     kernel: reduce_partials

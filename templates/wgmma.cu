@@ -1,6 +1,7 @@
 // 16-bit GEMM for Hopper. A producer feeds a ring of stages, and consumer warpgroups multiply them.
 #include "wgmma/loads.cuh"
 #include "wgmma/reduction.cuh"
+#include "wgmma/staged_store.cuh"
 #if REPACKS
 #include "common/repack.cuh"
 #endif
@@ -14,16 +15,22 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
                                const Settings& settings, const ClusterPlace& place, u32 producer) {
   Queue queue(schedule, place.worker);
   Work work = place.part_of(queue.pop(), settings);
-  TilePlace origin = place.origin(work.tile, schedule.order, settings);
+  const TilePlace first_tile = schedule.order.place(work.tile);
+  TilePlace origin = place.origin(first_tile, settings);
 
   // A prefetch returns no data and the L2 is coherent, so this is safe even while the previous
-  // kernel writes the operands. It keeps the memory busy between the two kernels.
+  // kernel writes the operands. It keeps the memory busy between the two kernels. The blocks that
+  // need the same rows share the work.
   const u32 prefetch_end = min(work.k_end, work.k_begin + settings.prefetch_blocks);
+  const auto prefetch = [&](const auto& loader, u32 at, u32 share, u32 shares) {
 #pragma unroll 1
-  for (u32 block = work.k_begin + producer; block < prefetch_end; block += PRODUCERS) {
-    x.prefetch(origin.x, block);
-    y.prefetch(origin.y, block);
-  }
+    for (u32 block = work.k_begin + share + producer * shares; block < prefetch_end;
+         block += PRODUCERS * shares) {
+      loader.prefetch(at, block);
+    }
+  };
+  prefetch(x, origin.x, first_tile.y, schedule.order.tiles_y);
+  prefetch(y, origin.y, first_tile.x, schedule.order.tiles_x);
   wait_for_previous_kernel();
 
   Ring ring(settings);
@@ -34,6 +41,10 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
     for (u32 block = work.k_begin; block < work.k_end; ++block, ++filled, ring.advance()) {
       if (is_last && block == release_at) release_next_kernel();
       if (filled % PRODUCERS != producer) continue;
+      if (const u32 ahead = block + settings.prefetch_blocks; ahead < work.k_end) {
+        if (DIRECT_X) x.prefetch(origin.x, ahead);
+        if (DIRECT_Y) y.prefetch(origin.y, ahead);
+      }
       ring.wait_until_empty();
       const MBarrier full = Ring::full(ring.stage());
       if (!kDirect || leads_warpgroup(warp_index())) {
@@ -48,7 +59,7 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
     }
     if (is_last) break;
     work = queue.pop();
-    origin = place.origin(work.tile, schedule.order, settings);
+    origin = place.origin(schedule.order.place(work.tile), settings);
   }
   release_next_kernel();
 
@@ -60,9 +71,10 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
 }
 
 /// Multiplies `blocks` stages into `sums`, freeing each while the next is in the tensor cores.
-template <class AfterIssue>
+template <class AfterIssue, class AfterLastIssue>
 __device__ void multiply_stages(Sums& sums, Ring& ring, u32 blocks, u32 x_in_tile,
-                                const ClusterPlace& place, AfterIssue after_last_issue) {
+                                const ClusterPlace& place, AfterIssue after_issue,
+                                AfterLastIssue after_last_issue) {
   const u32 lane = threadIdx.x % 32;
   const auto free_stage = [&](u32 stage) {
     if (lane < place.sharers) Ring::empty(stage).arrive_in_block(place.first_sharer + lane);
@@ -88,6 +100,7 @@ __device__ void multiply_stages(Sums& sums, Ring& ring, u32 blocks, u32 x_in_til
     wgmma_wait<1>();
     if (block > 0) free_stage(previous);
     previous = ring.stage();
+    after_issue();
   }
   after_last_issue();
   wgmma_wait<0>();
@@ -113,7 +126,7 @@ __device__ inline Job next_job(Queue& queue, bool other_team_first, const Schedu
   }
   if (queue.empty()) return job;
   job.work = place.part_of(queue.pop(), settings);
-  job.origin = place.origin(job.work.tile, schedule.order, settings);
+  job.origin = place.origin(schedule.order.place(job.work.tile), settings);
   job.exists = true;
   return job;
 }
@@ -126,7 +139,8 @@ __device__ inline void consume(const TensorMap& map_d, const Epilogue& epilogue,
   const u32 team = ALTERNATE ? consumer : 0;
   const u32 x_in_tile = ALTERNATE ? 0 : consumer * kRowBlocks * 64;
   Ring ring(settings);
-  StagedStore staged(map_d, settings, warp);
+  StoreBuffers buffers(map_d, settings, warp);
+  DeferredStore deferred;
   const ClusterReduction reduction(place, settings.cluster_k);
   Sums sums = {};  // Stays zero only if there are no terms.
   Queue queue(schedule, place.worker);
@@ -142,30 +156,33 @@ __device__ inline void consume(const TensorMap& map_d, const Epilogue& epilogue,
       ring.skip(skipped_stages);
       Ring::turn(team).wait((turn + team + 1) % 2);
     }
-    multiply_stages(sums, ring, work.k_end - work.k_begin, x_in_tile, place, [&] {
-      if (ALTERNATE && threadIdx.x % 32 == 0) Ring::turn(team ^ 1).arrive();
-      if (kStore != Store::cluster) next = next_job(queue, ALTERNATE, schedule, settings, place);
-    });
+    multiply_stages(
+        sums, ring, work.k_end - work.k_begin, x_in_tile, place,
+        [&] {
+          if constexpr (kStore == Store::deferred) deferred.store_a_round(buffers, out);
+        },
+        [&] {
+          if constexpr (kStore == Store::deferred) deferred.store_the_rest(buffers, out);
+          if (ALTERNATE && threadIdx.x % 32 == 0) Ring::turn(team ^ 1).arrive();
+          if (kStore != Store::cluster)
+            next = next_job(queue, ALTERNATE, schedule, settings, place);
+        });
 
     if constexpr (kStore == Store::cluster) {
       return reduction.run(out, sums, origin);
     } else if (HAS_TAIL && work.slot >= 0) {
       const u64 piece = work.slot * place.sharers + __clusterRelativeBlockRank();
       store_partial(partials + piece * kQuadsPerTile, sums, x_in_tile);
+    } else if constexpr (kStore == Store::staged) {
+      store_staged(buffers, out, sums, {origin.x + x_in_tile, origin.y});
+    } else if constexpr (kStore == Store::deferred) {
+      deferred.hold(out, sums, {origin.x + x_in_tile, origin.y});
     } else {
-#pragma unroll
-      for (int i = 0; i < kRowBlocks; ++i) {
-        const u32 x = origin.x + x_in_tile + i * 64;
-        if constexpr (kStore == Store::staged) {
-          staged.store(out, sums[i], x, origin.y);
-        } else {
-          const TilePlace quad = first_quad(threadIdx.x);
-          store_quads<TILE_Y / 8>(out, sums[i], x + quad.x, origin.y + quad.y);
-        }
-      }
+      store_from_registers(out, sums, {origin.x + x_in_tile, origin.y});
     }
   }
-  if (kStore == Store::staged) staged.finish();
+  if constexpr (kStore == Store::deferred) deferred.store_the_rest(buffers, out);
+  buffers.finish();
 }
 
 /// Initialising is serial within a warp, so four warps share it.

@@ -20,19 +20,20 @@ __device__ constexpr u32 swizzled_offset(u32 row, u32 col_byte) {
 
 /// An L2 policy: data that is read once can make room first.
 __device__ inline u64 l2_policy(bool evict_first) {
-  u64 first, normal;
+  u64 first, usual;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first));
-  asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal));
-  return evict_first ? first : normal;
+  asm("createpolicy.fractional.L2::evict_unchanged.b64 %0, 1.0;" : "=l"(usual));
+  return evict_first ? first : usual;
 }
 
 __device__ inline void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
-__device__ inline void prefetch_box(const TensorMap& map, u32 col, u32 row) {
-  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(col),
-               "r"(row));
+__device__ inline void prefetch_box(const TensorMap& map, u32 col, u32 row, u64 policy) {
+  asm volatile(
+      "cp.async.bulk.prefetch.tensor.2d.L2.global.L2::cache_hint [%0, {%1, %2}], %3;" ::"l"(&map),
+      "r"(col), "r"(row), "l"(policy));
 }
 
 __device__ inline void load_box(u32 to, const TensorMap& map, u32 col, u32 row, MBarrier full,

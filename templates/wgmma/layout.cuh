@@ -12,7 +12,7 @@
 
 namespace tilesmith {
 
-enum class Store { staged, registers, cluster };
+enum class Store { staged, deferred, registers, cluster };
 constexpr Store kStore = Store::STORE;
 
 constexpr int kTeams = ALTERNATE ? CONSUMERS : 1;  // A team of consumers computes one tile.
@@ -75,8 +75,7 @@ struct ClusterPlace {
   }
 
   /// Where this block's part of its cluster's tile starts, in elements.
-  __device__ TilePlace origin(u32 tile, const TileOrder& order, const Settings& s) const {
-    const TilePlace place = order.place(tile);
+  __device__ TilePlace origin(TilePlace place, const Settings& s) const {
     return {(place.x * s.cluster_x + x) * TILE_X, (place.y * s.cluster_y + y) * TILE_Y};
   }
 

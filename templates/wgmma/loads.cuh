@@ -24,7 +24,8 @@ class TmaLoader {
 
   __device__ void prefetch(u32 origin, u32 k_block) const {
     if (kDirect && !leads_warpgroup(warp_index())) return;
-    for_each_box(origin, k_block, [&](u32, u32 col, u32 row) { prefetch_box(map_, col, row); });
+    for_each_box(origin, k_block,
+                 [&](u32, u32 col, u32 row) { prefetch_box(map_, col, row, policy_); });
   }
 
   __device__ void load(u32 offset, u32 origin, u32 k_block, MBarrier full) const {
@@ -68,10 +69,10 @@ class DirectLoader {
       : matrix_(matrix) {}
 
   __device__ void prefetch(u32 origin, u32 k_block) const {
-    constexpr int kLines = ceil_div(Tile::kCols, 64);
+    constexpr int kLines = ceil_div(Tile::kCols, 32);
     for (u32 i = threadIdx.x % 128; i < Tile::kRows * kLines; i += 128) {
       const u32 row = (Tile::kMnMajor ? k_block * TILE_K : origin) + i / kLines;
-      const u32 col = (Tile::kMnMajor ? origin : k_block * TILE_K) + i % kLines * 64;
+      const u32 col = (Tile::kMnMajor ? origin : k_block * TILE_K) + i % kLines * 32;
       if (matrix_.contains(row, col)) prefetch_to_l2(matrix_.at(row, col));
     }
   }

@@ -91,8 +91,10 @@ struct Described {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is declared.
 #define TILESMITH_VENDOR_FUNCTION(name) \
   decltype(&::name) name = find_function<decltype(::name)>(file, #name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Vendor::Library {
   void* file = open_library();  ///< Never closed: it has registered kernels with the driver.
