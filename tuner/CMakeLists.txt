@@ -3,8 +3,6 @@ add_subdirectory(gpu)
 add_subdirectory(bench)
 add_subdirectory(workload)
 
-find_package(ZLIB REQUIRED)
-
 add_library(tilesmith_tuner STATIC
   agenda.cpp
   cache_files.cpp
@@ -17,7 +15,7 @@ add_library(tilesmith_tuner STATIC
   figures.cpp
   finals.cpp
   formats/foreign_results.cpp
-  formats/input_file.cpp
+  formats/json_file.cpp
   formats/t1_space.cpp
   formats/t4_writer.cpp
   imports.cpp
@@ -38,8 +36,7 @@ add_library(tilesmith_tuner STATIC
   tune.cpp
   upkeep.cpp)
 target_link_libraries(tilesmith_tuner
-  PUBLIC tilesmith_cache tilesmith_gpu tilesmith_process tilesmith_workload
-  PRIVATE ZLIB::ZLIB)
+  PUBLIC tilesmith_cache tilesmith_gpu tilesmith_process tilesmith_workload)
 
 add_executable(tilesmith_cli
   cli/arguments.cpp

@@ -15,7 +15,7 @@
 #include "cache/shipped.hpp"
 #include "jit/error.hpp"
 #include "tuner/cache_files.hpp"
-#include "tuner/formats/input_file.hpp"
+#include "tuner/formats/json_file.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -70,7 +70,7 @@ Entries read_winners_file(const fs::path& file) {
 }
 
 Entries read_file(const fs::path& file) {
-  const std::string bytes = read_input_file(file);
+  const std::string bytes = read_whole_file(file);
   if (bytes.starts_with("SQLite format 3")) return read_winners_file(file);
   try {
     return parse_export(bytes, file);
@@ -160,7 +160,7 @@ Entries read_imports(const fs::path& directory, int arch) {
   const fs::path file = cache_file(directory, CacheFile::imports, arch);
   if (std::error_code ignored; !fs::exists(file, ignored)) return {};
   try {
-    return parse_export(read_input_file(file), file);
+    return parse_export(read_whole_file(file), file);
   } catch (const jit::InputError& error) {
     throw jit::Error(
         fmt::format("{}; the file holds only first guesses, so it can be deleted", error.what()));

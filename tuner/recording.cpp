@@ -11,7 +11,7 @@
 #include "jit/error.hpp"
 #include "jit/json.hpp"
 #include "tuner/formats/foreign_results.hpp"
-#include "tuner/formats/input_file.hpp"
+#include "tuner/formats/json_file.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -200,7 +200,7 @@ void add_trial(Recording::Problem& problem, TrialRecord trial) {
 bool is_plausible(double time_us) { return time_us > 0 && time_us <= kLongestTimeUs; }
 
 Recording read_recording(const std::filesystem::path& file) {
-  std::string text = read_input_file(file);
+  std::string text = read_whole_file(file);
   if (is_foreign(text)) return parse_foreign_results(std::move(text), file);
 
   Reader reader;

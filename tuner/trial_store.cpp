@@ -55,6 +55,11 @@ cache::Database open_database(const std::filesystem::path& file) {
     if (database.pragma("schema_version") == 0) {
       database.execute(fmt::format("{} PRAGMA user_version = {}", kSchema, kFormatVersion));
     }
+    // A write that changes nothing, so that a read-only or full disk is met before any work is
+    // done.
+    if (database.pragma("user_version") == kFormatVersion) {
+      database.execute(fmt::format("PRAGMA user_version = {}", kFormatVersion));
+    }
     transaction.commit();
     return database;
   } catch (const jit::Error& failure) {

@@ -1,9 +1,9 @@
 // Runs the real program, with any GPU hidden from it.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "cache/store.hpp"
 #include "tests/tuner/toy.hpp"
@@ -34,15 +34,12 @@ class Cli : public testing::Test {
     return (directory_.path() / name).string();
   }
 
-  [[nodiscard]] Ran run(const std::string& arguments) const {
-    const std::string command = "CUDA_VISIBLE_DEVICES= TILESMITH_CACHE='" + path("cache") +
-                                "' '" TILESMITH_PROGRAM "' " + arguments + " >'" + path("out") +
-                                "' 2>'" + path("err") + "'";
+  [[nodiscard]] Ran run(const std::string& arguments, const std::string& environment = "") const {
+    const std::string command = environment + " CUDA_VISIBLE_DEVICES= TILESMITH_CACHE='" +
+                                path("cache") + "' '" TILESMITH_PROGRAM "' " + arguments + " >'" +
+                                path("out") + "' 2>'" + path("err") + "'";
     const int status = std::system(command.c_str());
-    const auto read = [&](const char* name) {
-      return (std::ostringstream() << std::ifstream(path(name)).rdbuf()).str();
-    };
-    return {WEXITSTATUS(status), read("out"), read("err")};
+    return {WEXITSTATUS(status), directory_.read("out"), directory_.read("err")};
   }
 
   ScratchDirectory directory_;
@@ -87,6 +84,10 @@ TEST_F(Cli, BadInputExitsWith2BeforeAGpuIsLookedFor) {
       {"query --shape 8x8x8 --arch hopper", "hopper"},
       {"check tests/cases/naive.yaml --compile some", "--compile some"},
       {"check tests/cases/naive.yaml --dtype f16", "does not take"},
+      {"tune suite --shard 0/4", "from 1 to N"},
+      {"tune --t4 no/such/folder.json", "cannot write"},
+      {"check space.json --compile 1", "only counted"},
+      {"cache import missing.jsonl", "missing.jsonl"},
       {"cache", "subcommand"}};
   for (const auto& [arguments, message] : cases) {
     const Ran ran = run(arguments);
@@ -178,6 +179,46 @@ TEST_F(Cli, AReplayIsLabelledAndLeavesTheCacheAlone) {
 TEST_F(Cli, WorkloadListsProblems) {
   EXPECT_EQ(run("workload suite --json").json()["problems"].size(), 43);
   EXPECT_EQ(run("workload --group f32 --group other suite --json").json()["problems"].size(), 11);
+}
+
+TEST_F(Cli, ReplayedShardsMergeIntoEveryProblem) {
+  {
+    Recorder recorder(path("r.jsonl"), jit::typical_device(90));
+    for (const char* shape : {"8x8x8", "64x64x64", "512x512x512"}) {
+      recorder.add(problem_of(shape), {load_toy(directory_), kToyOptimum, Outcome::ok, 10, 0, ""});
+    }
+  }
+  const std::string replay = "tune --replay " + path("r.jsonl");
+  for (const std::string shard : {"1", "2", "3", "4"}) {
+    const Ran ran =
+        run(fmt::format("{} --shard {}/4 --export {}", replay, shard, path(shard + ".shard")));
+    EXPECT_EQ(ran.status, 0) << ran.err;
+  }
+  EXPECT_EQ(run("cache import --json " + path("*.shard")).json()["winners"], 3);
+  const Json listed = run("cache list --json").json()["entries"];
+  ASSERT_EQ(listed.size(), 3);
+  EXPECT_EQ(listed[0]["imported"], true);
+  EXPECT_TRUE(has(listed[0]["device"]["name"], "(replay)"));
+  EXPECT_NE(run("query --shape 8x8x8 --json").json()["strategy"], "toy");
+  EXPECT_TRUE(has(run("cache verify").out, "first guesses: 3"));
+  EXPECT_EQ(run("cache prune --json").json()["imports"], 0);
+
+  EXPECT_EQ(run(replay + " --t4 " + path("r.jsonl")).status, 2);
+  EXPECT_EQ(run(replay + " --t4 " + path("t4.json")).status, 0);
+  EXPECT_EQ(run("tune --json --replay " + path("t4.json")).json()["results"].size(), 3);
+
+  directory_.write("cache/sm_90.db", "garbage");
+  EXPECT_EQ(run("cache verify").status, 1);
+}
+
+TEST_F(Cli, DoctorPrintsWhyTheHeadersDoNotCompile) {
+  fs::create_directories(path("toolkit/include"));
+  directory_.write("toolkit/include/cuda_fp16.h", "#error half a toolkit\n");
+  const Ran ran = run("doctor --json", "CUDA_HOME='" + path("toolkit") + "'");
+  EXPECT_EQ(ran.status, 1);
+  const Json headers = ran.json()["checks"][3];
+  EXPECT_EQ(headers["name"], "headers");
+  EXPECT_TRUE(has(headers["detail"], "half a toolkit"));
 }
 
 TEST_F(Cli, DoctorSaysWhatToDo) {

@@ -64,6 +64,17 @@ TEST(CompileWorker, ACrashCostsOneJob) {
   EXPECT_FALSE(worker(job_of(""), {}).image.empty());
 }
 
+TEST(CompileWorker, AStallCostsOneJob) {
+  CompileWorker worker(3s);
+  ASSERT_FALSE(worker(job_of(""), {}).image.empty());
+  const int stalled = worker.pid();
+  ASSERT_GT(stalled, 0);
+  ASSERT_EQ(kill(stalled, SIGSTOP), 0);
+  EXPECT_EQ(worker(job_of(""), {}).log, "the compiler did not finish in 3 s");
+  EXPECT_NE(kill(stalled, 0), 0);
+  EXPECT_FALSE(worker(job_of(""), {}).image.empty());
+}
+
 TEST(Resources, AreTheLargestOfAllKernels) {
   const Resources found = resources_in(
       "ptxas info    : Function properties for a\n"

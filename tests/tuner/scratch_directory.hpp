@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 
@@ -26,10 +27,13 @@ class ScratchDirectory {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
   /// Returns the file's path.
-  std::string write(const std::string& name,
-                    const std::string& text) const {  // NOLINT(*-nodiscard)
+  std::string write(const std::string& name, const std::string& text) const {
     std::ofstream(path_ / name, std::ios::binary) << text;
     return (path_ / name).string();
+  }
+
+  [[nodiscard]] std::string read(const std::filesystem::path& name) const {
+    return (std::ostringstream() << std::ifstream(path_ / name, std::ios::binary).rdbuf()).str();
   }
 
  private:

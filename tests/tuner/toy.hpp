@@ -24,7 +24,7 @@ parameters:
   TILE_N: {from: 8, to: 256, times: 2}
   GROUP: {from: 1, to: 8, step: 1}
 constraints: [TILE_M * TILE_N <= 4096]
-launch: {kernel: toy, grid: [GROUP], block: [32], args: [d]}
+launch: {kernel: )" + name + R"(, grid: [GROUP], block: [32], args: [d]}
 )" + more_yaml));
 }
 

@@ -3,63 +3,15 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <atomic>
-#include <set>
 
 #include "jit/error.hpp"
-#include "tests/tuner/toy.hpp"
+#include "tests/tuner/tune_fixture.hpp"
 
 namespace tilesmith::tuner {
 namespace {
 
 using namespace std::chrono_literals;
 using Status = TuneResult::Status;
-
-constexpr int kToyPoints = 26 * 8;
-
-class Tune : public testing::Test {
- protected:
-  Tune() {
-    options_.device = jit::typical_device(90);
-    options_.cache_directory = directory_.path() / "cache";
-    options_.strategies = {load_toy(directory_)};
-    jit::nvrtc_version();  // Loading it is no part of any budget below.
-  }
-
-  /// Like a new process: only the files carry over.
-  TuneReport run(const std::vector<WorkloadRow>& rows = {{"", problem_of("64x64x64")}}) {
-    gpu_.measured.clear();
-    compiles_ = 0;
-    options_.start = std::chrono::steady_clock::now();
-    TrialStore store(options_.cache_directory, 90);
-    CompilePool pool(store, 3, [&](const jit::CompileJob& job, const std::stop_token&) {
-      ++compiles_;
-      std::this_thread::sleep_for(compile_time_);
-      std::string text;
-      for (const auto& [name, header] : job.headers) text += header;
-      const bool fails = !uncompilable_.empty() && text.find(uncompilable_) != std::string::npos;
-      return fails ? Build{"", "toy.cu(1): error"} : Build{text, ""};
-    });
-    return tune(rows, options_, {gpu_, pool, store});
-  }
-
-  [[nodiscard]] std::vector<cache::Entry> entries() const {
-    return cache::read_entries(options_.cache_directory, 90);
-  }
-
-  [[nodiscard]] std::set<jit::Configuration> measured_configs() const {
-    std::set<jit::Configuration> configs;
-    for (const FakeGpu::Call& call : gpu_.measured) configs.insert(call.kernel.config);
-    return configs;
-  }
-
-  ScratchDirectory directory_;
-  TuneOptions options_;
-  FakeGpu gpu_;
-  std::atomic<int> compiles_ = 0;
-  std::chrono::milliseconds compile_time_{};
-  std::string uncompilable_;
-};
 
 TEST_F(Tune, StoresTheWinnerAndThenHasNothingToDo) {
   const TuneResult first = run().results.at(0);
@@ -231,6 +183,40 @@ TEST_F(Tune, AnEditedStrategyAndANeighbourStartFromTheOldWinner) {
     EXPECT_EQ(result.tally.resumed + compiles_, 0);
     EXPECT_TRUE(measured_configs().contains(kToyOptimum));
   }
+}
+
+TEST_F(Tune, AnotherNvrtcIsSearchedOnceForEachStrategy) {
+  const std::vector both{options_.strategies[0], load_toy(directory_, "other")};
+  options_.strategies = both;
+  options_.search.evaluations = 10;
+  run();
+  // The old binary either outlasts the new searches or loses to them.
+  for (const bool holds : {true, false}) {
+    cache::Entry old = entries().at(0);
+    old.nvrtc_version = "11.0";
+    old.kernel.image = std::make_shared<const std::string>("old");
+    for (const auto& strategy : both) old.searched[strategy->name] = strategy->source_hash;
+    cache::store_entry(options_.cache_directory, old, old.kernel);
+    gpu_.answer = [&](const jit::Problem&, const jit::Kernel& kernel) {
+      return Trial{Outcome::ok, (*kernel.image == "old") == holds ? 1.0 : 2.0, 0, ""};
+    };
+    for (const jit::StrategyPtr& strategy : both) {
+      options_.strategies = {strategy};
+      EXPECT_EQ(run().results[0].status, Status::tuned) << strategy->name << holds;
+      EXPECT_EQ(run().results[0].status, Status::current) << strategy->name << holds;
+    }
+    EXPECT_EQ(entries().at(0).nvrtc_version, holds ? "11.0" : jit::nvrtc_version());
+  }
+}
+
+TEST_F(Tune, TrialsOfAnotherNvrtcAreNotResumed) {
+  options_.search.evaluations = 5;
+  options_.force = true;
+  run();
+  cache::Database(trial_store_file(options_.cache_directory, 90), cache::Database::Mode::read_write)
+      .run("UPDATE trials SET source_hash = replace(source_hash, ?, ' 11.0')",
+           " " + jit::nvrtc_version());
+  EXPECT_EQ(run().results[0].tally.resumed, 0);
 }
 
 TEST_F(Tune, PinsNarrowTheSearchAndDoNotCountAsOne) {

@@ -9,7 +9,7 @@
 
 #include "jit/error.hpp"
 #include "jit/json.hpp"
-#include "tuner/formats/input_file.hpp"
+#include "tuner/formats/json_file.hpp"
 
 namespace tilesmith::tuner {
 namespace {

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "jit/error.hpp"
-#include "tuner/formats/input_file.hpp"
+#include "tuner/formats/json_file.hpp"
 #include "tuner/pins.hpp"
 #include "tuner/workload/workload.hpp"
 
@@ -103,7 +103,7 @@ bool is_t1_file(const std::filesystem::path& file) {
 }
 
 T1Report check_t1_space(const std::filesystem::path& file, const std::vector<std::string>& pins) {
-  const Json json = parse_json(read_input_file(file), file);
+  const Json json = parse_json(read_whole_file(file), file);
   T1Report report;
   report.name = file.filename().string();
   Translation translation;

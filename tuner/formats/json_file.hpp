@@ -9,7 +9,7 @@
 namespace tilesmith::tuner {
 
 /// At most 256 MiB once unpacked.
-std::string read_input_file(const std::filesystem::path& file);
+std::string read_whole_file(const std::filesystem::path& file);
 
 /// Refuses what is not text, and nesting that would take a parser a great deal of memory.
 void check_json_text(std::string_view text, const std::filesystem::path& file);

@@ -1,15 +1,12 @@
-#include "tuner/formats/input_file.hpp"
+#include "tuner/formats/json_file.hpp"
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <memory>
 #include <nlohmann/json.hpp>
-#include <system_error>
 
 #include "jit/error.hpp"
+#include "tuner/workload/input_file.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -25,25 +22,15 @@ constexpr int kDeepestNesting = 32;
 
 }  // namespace
 
-std::string read_input_file(const std::filesystem::path& file) {
-  const auto unreadable = [&](std::string_view cause) {
-    return jit::InputError(fmt::format("cannot read {}: {}", file.string(), cause));
-  };
-  const std::unique_ptr<gzFile_s, decltype(&gzclose)> stream(gzopen(file.c_str(), "rb"), gzclose);
-  if (!stream) throw unreadable(std::generic_category().message(errno));
-
+std::string read_whole_file(const std::filesystem::path& file) {
+  InputFile input(file);
   std::string bytes;
-  std::string block(1 << 18, '\0');
-  for (int count = 0; (count = gzread(stream.get(), block.data(), block.size())) > 0;) {
-    if (bytes.size() + count > kLargestMib << 20) {
-      throw unreadable(fmt::format("it holds more than the limit of {} MiB", kLargestMib));
+  while (input.append_to(bytes, std::size_t{1} << 18)) {
+    if (bytes.size() > kLargestMib << 20) {
+      throw jit::InputError(
+          fmt::format("{}: larger than the limit of {} MiB", file.string(), kLargestMib));
     }
-    bytes.append(block, 0, count);
   }
-  int status = Z_OK;
-  gzerror(stream.get(), &status);
-  if (status == Z_ERRNO) throw unreadable(std::generic_category().message(errno));
-  if (status != Z_OK) throw unreadable("its gzip data is cut short or damaged; copy it again");
   return bytes;
 }
 
