@@ -11,8 +11,7 @@ endif()
 project(tilesmith VERSION 0.1.0 LANGUAGES C CXX CUDA
         DESCRIPTION "Tunes CUDA matrix multiplications and serves the fastest kernels")
 
-option(TILESMITH_BUILD_TUNER "Build the tilesmith command and the example" ${PROJECT_IS_TOP_LEVEL})
-option(TILESMITH_BUILD_TESTS "Build the tests, if the tuner is built" ${PROJECT_IS_TOP_LEVEL})
+option(TILESMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -32,20 +31,16 @@ find_package(SQLite3 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(benchmark REQUIRED)
 
 add_subdirectory(jit)
 add_subdirectory(cache)
-
-if(TILESMITH_BUILD_TUNER)
-  find_package(CLI11 REQUIRED)
-  find_package(benchmark REQUIRED)
-  add_subdirectory(tuner)
-  add_subdirectory(examples)
-endif()
-
+add_subdirectory(tuner)
+add_subdirectory(examples)
 include(cmake/install.cmake)
 
-if(TILESMITH_BUILD_TUNER AND TILESMITH_BUILD_TESTS)
+if(TILESMITH_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -1,8 +1,11 @@
 #include "cache/store.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
@@ -202,6 +205,12 @@ std::vector<Entry> read_entries(const fs::path& directory, int arch) {
   } catch (const NewerFormat&) {
     throw;
   } catch (const std::exception& error) {
+    if (faccessat(AT_FDCWD, file.c_str(), R_OK, AT_EACCESS) != 0 && errno == EACCES) {
+      throw jit::Error(
+          fmt::format("{}: permission denied; ask its owner to make it readable, or choose another "
+                      "cache folder",
+                      file.string()));
+    }
     std::string_view cause = error.what();
     if (const auto end = cause.rfind(".db: "); end != std::string_view::npos) {
       cause.remove_prefix(end + 5);  // SQLite's errors name the file too.

@@ -6,9 +6,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS tilesmith EXPORT tilesmith INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY cache/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-if(TARGET tilesmith_cli)
-  install(TARGETS tilesmith_cli)
-endif()
+install(TARGETS tilesmith_cli)
 
 # The library's dependencies are all private, so its exported target is the whole package.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilesmith)

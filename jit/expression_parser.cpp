@@ -35,6 +35,7 @@ class Parser {
     const Expression result = conditional();
     if (token_ == "=") fail("unexpected '='; compare with '=='");
     if (token_ == "?") fail("unexpected '?'; write 'x if condition else y'");
+    if (token_ == "&" || token_ == "|") fail("there are no bit operators; use 'and', 'or' or '%'");
     if (!token_.empty()) fail(fmt::format("unexpected '{}'", token_));
     return result;
   }
@@ -55,6 +56,9 @@ class Parser {
     } else if (size == 0 && !rest_.empty()) {
       size = std::ranges::find(kPairs, rest_.substr(0, 2)) != kPairs.end() ? 2 : 1;
       if (static_cast<unsigned char>(rest_[0]) > 127) fail("a character is not ASCII; retype it");
+    }
+    if (rest_.starts_with("<<") || rest_.starts_with(">>") || rest_.starts_with("**")) {
+      fail(fmt::format("there is no '{}'; multiply or divide instead", rest_.substr(0, 2)));
     }
     const std::string_view left = token_;
     token_ = rest_.substr(0, size);
@@ -261,6 +265,10 @@ class Parser {
       std::vector<std::string> known;
       known.reserve(program_.names.size());
       for (const auto& entry : program_.names) known.push_back(entry.first);
+      if (word.starts_with("device.")) {
+        std::erase_if(known, [](const std::string& name) { return !name.starts_with("device."); });
+        fail(fmt::format("unknown name '{}'; {}", word, suggest(word, known)));
+      }
       if (const auto name = nearest_name(word, known)) {
         fail(fmt::format("unknown name '{}'; did you mean '{}'?", word, *name));
       }

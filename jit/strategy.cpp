@@ -48,6 +48,18 @@ struct Draft {
   StrategyDefinition definition;
 };
 
+/// Without extern "C" a kernel compiles, and the slip would show only at the launch.
+void check_linkage(const YamlNode& kernel, const Sources& sources) {
+  if (!sources.identifiers.contains("__global__")) return;
+  const auto has_c_linkage = [](const auto& header) {
+    return header.second.find("\"C\"") != std::string::npos;
+  };
+  if (std::ranges::none_of(sources.headers, has_c_linkage)) {
+    kernel.fail(fmt::format("declare '{}' as extern \"C\" __global__, so that it keeps its name",
+                            kernel.text));
+  }
+}
+
 StrategyPtr load(const std::string& yaml, const Location& file) {
   Draft draft(yaml, file.path.string());
   const YamlNode& source = draft.root.required("source");
@@ -59,6 +71,7 @@ StrategyPtr load(const std::string& yaml, const Location& file) {
                     source.text));
   }
   const Sources& sources = draft.definition.sources.emplace(gather_sources(*main));
+  for (const YamlNode& step : draft.root["launch"].items()) check_linkage(step["kernel"], sources);
   std::vector<std::string> compiled_in;
   for (const std::string& name : draft.definition.program.parameter_names) {
     if (sources.pastes_tokens || sources.identifiers.contains(name)) compiled_in.push_back(name);

@@ -150,6 +150,10 @@ class TreeBuilder : public YAML::EventHandler {
 };
 
 [[noreturn]] void fail_expecting(const YamlNode& node, std::string_view expected) {
+  if (node.kind == Kind::map && node.children.size() == 1 &&
+      node.children[0].key.find('?') != std::string::npos) {
+    node.fail("YAML reads 'c ? x : y' as a key and a value; write 'x if c else y'");
+  }
   const char* found = node.kind == Kind::null     ? "nothing"
                       : node.kind == Kind::scalar ? "a single value"
                       : node.kind == Kind::list   ? "a list"

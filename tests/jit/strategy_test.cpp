@@ -43,6 +43,10 @@ TEST(Strategy, MistakesAreNamedWithTheirLine) {
            {"applies:\n  - !trans_a", 3, "write 'not'"},
            {"applies:\n  - ! trans_a", 3, "write 'not'"},
            {"applies:\n  - 'f16' == dtype", 3, "not valid YAML"},
+           {"applies:\n  - m > 1 ? 1 : 0", 3, "write 'x if c else y'"},
+           {"applies:\n  - (m << 1) > 0", 3, "there is no '<<'"},
+           {"applies:\n  - m & 7 == 0", 3, "no bit operators"},
+           {"applies:\n  - device.max_threads > 0", 3, "device.max_threads_per_sm"},
            {"applies:\n  - dtype", 3, "is a string"},
            {"parameters: {A: [1]}\napplies: [A > 0]", 3, "move it to 'constraints'"},
            {"supports: [alphabeta]", 2, "did you mean 'alpha_beta'?"},
@@ -94,6 +98,18 @@ TEST(Strategy, MissingFilesAreNamed) {
   EXPECT_THAT(error_of([] { load_strategy("tests"); }), HasSubstr("Is a directory"));
   EXPECT_THAT(error_of([&] { load_strategy(folder.write("e.yaml", "# nothing\n")); }),
               HasSubstr("empty"));
+}
+
+TEST(Strategy, AKernelWithoutCLinkageIsRefused) {
+  Folder folder;
+  const std::string file = folder.write("s.yaml", "name: s\nsource: s.cu\n" + kLaunch);
+  const auto error_with = [&](const std::string& source) {
+    folder.write("s.cu", source);
+    return error_of([&] { load_strategy(file); });
+  };
+  EXPECT_THAT(error_with("__global__ void f() {}"),
+              StartsWith(file + ":3: declare 'f' as extern \"C\""));
+  EXPECT_EQ(error_with("extern \"C\" {\n__global__ void f() {}\n}"), "(no error)");
 }
 
 TEST(Strategy, WindowsFilesAreTheSameStrategy) {

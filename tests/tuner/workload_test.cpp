@@ -98,7 +98,8 @@ TEST(CsvWorkload, ReadsAsSpreadsheetsSaveIt) {
 
 TEST(CsvWorkload, ErrorsNameTheLineAndTheCause) {
   expect_errors("w.csv", {
-                             {"", ":1: no header"},
+                             {"", ":1: the file is empty"},
+                             {"m,n,k\n#1,2,3\n#REF!,2,3\n", ":3: m is '#ref!'"},
                              {"1,2,3\n", ":1: no header"},
                              {"m,n,k\n", ": lists no problems"},
                              {"m,n,k\r\n\r\n1,2,3\r\n1,x,3\r\n", ":4: n is 'x'"},
@@ -282,6 +283,8 @@ TEST(RecordedWorkload, TunableOpResultsAndScaledProducts) {
   EXPECT_TRUE(result.starts_with("2 x 2x1x3 f64 tn\n1 x 8x16x32 e4m3->f16 nt bias\nrecord:3: 1 "))
       << result;
   EXPECT_TRUE(result.ends_with("row-wise scales are not supported\n")) << result;
+  EXPECT_EQ(read_record("GemmTunableOp_float_NN,nn_1_1_1\n,nn_2_2_2\n"),
+            "1 x 1x1x1 f32 nn\nrecord:2: 1 call left out: the line is cut short or damaged\n");
 }
 
 TEST(RecordedWorkload, ATableMayCountCallsAndHaveAnyLabels) {

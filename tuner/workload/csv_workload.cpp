@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "jit/error.hpp"
@@ -19,6 +20,13 @@ using Cells = std::vector<std::string>;
 /// Title rows above the header may take this many lines.
 constexpr int kLastHeaderLine = 100;
 constexpr std::size_t kMostColumns = 16384;
+
+/// A spreadsheet's error value, such as #DIV/0!, begins a row that must not be passed over.
+bool is_comment(std::string_view line) {
+  constexpr std::array kErrors{"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
+  return line.starts_with('#') &&
+         std::ranges::none_of(kErrors, [&](const char* error) { return line.starts_with(error); });
+}
 
 /// Yields the rows that are neither empty nor comments, one at a time.
 class Rows {
@@ -41,7 +49,7 @@ class Rows {
     while (!rest_.empty()) {
       const std::string_view text = take_line();
       if (row_ended_) {
-        if (text.empty() || text.starts_with('#')) continue;
+        if (text.empty() || is_comment(text)) continue;
         row_line_ = line_;
         row_ended_ = false;
         cells_.clear();

@@ -49,8 +49,7 @@ void for_each_entry(std::string_view line, const Visit& visit) {
 std::optional<jit::Problem> problem_of(std::string_view entry) {
   if (is_cublaslt_line(entry)) return problem_of_cublaslt(entry);
   if (cache::is_miss_line(entry)) return cache::problem_of_miss(entry);
-  if (is_tunableop_line(entry)) return problem_of_tunableop(entry);
-  return std::nullopt;
+  return problem_of_tunableop(entry);
 }
 
 std::string calls_text(std::int64_t calls) {

@@ -15,6 +15,8 @@ using jit::InputError;
 
 constexpr std::string_view kMark = "tunableop_";
 
+[[noreturn]] void fail_damaged() { throw InputError("the line is cut short or damaged"); }
+
 /// Removes the next word from the text. Empty at the end.
 std::string_view take_word(std::string_view& text, std::string_view separators) {
   text.remove_prefix(std::min(text.find_first_not_of(separators), text.size()));
@@ -54,7 +56,7 @@ void read_signature(std::string_view signature, Fields& fields) {
   const auto take = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) {
       fields[name] = take_word(signature, "_");
-      if (fields[name].empty()) throw InputError("the line is cut short or damaged");
+      if (fields[name].empty()) fail_damaged();
     }
   };
   take({"layout", "m", "n", "k"});
@@ -77,18 +79,29 @@ void read_signature(std::string_view signature, Fields& fields) {
   }
 }
 
+bool is_operation(const std::string& cell) {
+  const auto mark = cell.find(kMark);
+  return mark != 0 && mark != std::string::npos;
+}
+
+bool is_signature(const std::string& cell) {
+  return cell.find_first_not_of("nt") == 2 && cell[2] == '_';
+}
+
 }  // namespace
 
 bool is_tunableop_line(std::string_view line) {
-  // With the second cell's shape, because a table of problems may have such a name as a label.
-  const auto mark = take_cell(line).find(kMark);
-  if (mark == 0 || mark == std::string::npos) return false;
-  return take_cell(line).find('_') == 2 || take_cell(line).empty();
+  // Both, because a table of problems may have either as a label.
+  return is_operation(take_cell(line)) && is_signature(take_cell(line));
 }
 
-jit::Problem problem_of_tunableop(std::string_view line) {
+std::optional<jit::Problem> problem_of_tunableop(std::string_view line) {
   const std::string operation = take_cell(line);
   const std::string signature = take_cell(line);
+  if (!is_operation(operation)) {
+    if (is_signature(operation) || is_signature(signature)) fail_damaged();
+    return std::nullopt;
+  }
   try {
     Fields fields{{"order", "col"}};
     read_operation(operation, fields);

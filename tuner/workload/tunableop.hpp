@@ -3,6 +3,7 @@
 //   GemmStridedBatchedTunableOp_BFloat16_NN,nn_256_128_64_B_12_ld_256_64_256
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "jit/problem.hpp"
@@ -11,7 +12,8 @@ namespace tilesmith::tuner {
 
 bool is_tunableop_line(std::string_view line);
 
-/// Throws InputError if tilesmith cannot make the call or the line is damaged.
-jit::Problem problem_of_tunableop(std::string_view line);
+/// Nothing for a line with neither an operation nor its sizes. Throws InputError if tilesmith
+/// cannot make the call or the line is damaged.
+std::optional<jit::Problem> problem_of_tunableop(std::string_view line);
 
 }  // namespace tilesmith::tuner

@@ -40,6 +40,10 @@ std::vector<WorkloadRow> read_file(const std::string& name, std::ostream& unserv
   InputFile file(name);
   std::string start;
   file.append_to(start, kMostCsvBytes + 1);
+  if (start.empty()) {
+    throw jit::InputError(
+        fmt::format("{}:1: the file is empty; if it is a record, no call was recorded", name));
+  }
   if (has_recorded_lines(start)) return read_recorded(std::move(start), file, unserved);
   if (start.size() > kMostCsvBytes) {
     throw jit::InputError(fmt::format(
