@@ -15,7 +15,7 @@ const std::string kOpenCache = R"({
 "device_name": "Card", "kernel_name": "add", "tune_params_keys": ["x", "scale"],
 "cache": {
 "32,0.5": {"x": 32, "scale": 0.5, "time": 2.0, "times": [1.9, 2.1]},
-"64,0.5": {"x": 64, "scale": 0.5, "time": 1.5},
+"64,0.5": {"x": 64.0, "scale": 0.5, "time": 1.5},
 "128,0.5": {"x": 128, "scale": 0.5, "time": "CompilationFailedConfig"},
 "256,0.5": {"x": 256, "scale": 0.5, "time": "RuntimeFailedConfig"},
 "512,0.5": {"x": 512, "scale": 0.5, "time": 1e20},

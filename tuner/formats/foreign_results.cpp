@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
@@ -77,6 +78,11 @@ class Collector {
 jit::Value value_of(const Json& value) {
   if (value.is_boolean()) return value.get<bool>();
   if (value.is_number_integer()) return value.get<std::int64_t>();
+  if (value.is_number_float()) {
+    const auto number = value.get<double>();
+    if (std::abs(number) < 1e15 && number == std::trunc(number))
+      return std::int64_t{std::llround(number)};
+  }
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
