@@ -38,7 +38,7 @@ class Budget {
  private:
   static double guess_s(const Account& account) {
     constexpr double kEdgeChecksS = 0.3;
-    constexpr double kTrialsInARace = 20;
+    constexpr double kTrialsInARace = 40;
     // The first trial also prepares the data, so a few trials overstate the mean.
     return kEdgeChecksS + kTrialsInARace * account.gpu_s / (account.trials + kTrialsInARace);
   }

@@ -95,7 +95,12 @@ std::vector<Scored> ProblemSearch::finalists(std::size_t count) const {
   for (std::size_t back = 2; back <= std::min<std::size_t>(3, leaders_.size()); ++back) {
     admit(leaders_[leaders_.size() - back], 1.03, any_number);
   }
-  for (const Scored& scored : standings_) admit(scored, 1.05, 2);
+  // The search's short bursts run at a higher clock than a sustained load, and rank kernels a
+  // little differently, so half of the places go to other binaries.
+  for (const Scored& scored : standings_) {
+    if (2 * chosen.size() < count) admit(scored, 1.05, 3);
+  }
+  for (const Scored& scored : standings_) admit(scored, 1.15, 1);
   for (const Scored& scored : standings_) admit(scored, 1.25, any_number);
   return chosen;
 }

@@ -16,7 +16,7 @@
 namespace tilesmith::tuner {
 namespace {
 
-constexpr std::size_t kFinalists = 6;
+constexpr std::size_t kFinalists = 12;
 constexpr std::size_t kPreparedAhead = 8;
 constexpr int kTrialsPastTheBudget = 16;  // For a problem that has no verified candidate yet.
 constexpr double kCloseProblems = 3;

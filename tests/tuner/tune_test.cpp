@@ -17,7 +17,7 @@ TEST_F(Tune, StoresTheWinnerAndThenHasNothingToDo) {
   const TuneResult first = run().results.at(0);
   EXPECT_EQ(first.status, Status::tuned);
   EXPECT_EQ(first.best.value().config, kToyOptimum);
-  EXPECT_EQ(first.runners_up.size(), 5);
+  EXPECT_EQ(first.runners_up.size(), 11);
   EXPECT_EQ(gpu_.released.size(), 1);
   const cache::Entry entry = entries().at(0);
   EXPECT_EQ(entry.kernel.config, kToyOptimum);

@@ -46,7 +46,7 @@ int query_command(const Arguments& arguments) {
 
 int bench_command(const Arguments& arguments) {
   std::vector<tuner::BenchCase> cases;
-  for (const auto& [group, problem] : rows(arguments)) cases.push_back({group, problem});
+  for (const auto& row : rows(arguments)) cases.push_back({row.group, row.problem});
   if (cases.empty()) return kDone;
   tuner::BenchOptions options;
   options.seed = arguments.seed;

@@ -180,7 +180,7 @@ void print_text(const tuner::CheckReport& report) {
 
 void print_text(const std::vector<tuner::WorkloadRow>& rows) {
   Table table{{"group", "problem"}};
-  for (const auto& [group, problem] : rows) table.push_back({group, jit::describe(problem)});
+  for (const auto& row : rows) table.push_back({row.group, jit::describe(row.problem)});
   print_table(table, "<<");
 }
 

@@ -5,7 +5,6 @@
 #include <iosfwd>
 #include <map>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "jit/problem.hpp"
@@ -16,12 +15,6 @@ struct WorkloadRow {
   std::string group;  ///< Empty if the file gives none.
   jit::Problem problem;
   std::int64_t calls = 1;  ///< How often the program makes this call, where the file says.
-
-  /// `auto [group, problem] = row` names the first two fields, whatever follows them.
-  template <std::size_t Index>
-  [[nodiscard]] const auto& get() const {
-    return std::get<Index>(std::tie(group, problem));
-  }
 };
 
 /// A problem's fields as text, by name. Names ignore letter case, and `-` is `_`. An empty value
@@ -40,9 +33,3 @@ std::vector<WorkloadRow> read_workload(const std::string& file_or_name, std::ost
 std::vector<WorkloadRow> read_workload(const std::string& file_or_name);
 
 }  // namespace tilesmith::tuner
-
-template <>
-struct std::tuple_size<tilesmith::tuner::WorkloadRow> : std::integral_constant<std::size_t, 2> {};
-template <std::size_t Index>
-struct std::tuple_element<Index, tilesmith::tuner::WorkloadRow>
-    : std::tuple_element<Index, std::tuple<const std::string, const tilesmith::jit::Problem>> {};
