@@ -28,13 +28,12 @@ parameters:
   CLUSTER_Y: [1, 2, 4]
   SHARE: [1, 2]                        # A block takes this fraction of an SM's shared memory.
   RESIDENT: [1, 2]                     # Persistent blocks on each SM.
-  FILL: [false, true]                  # Idle blocks on spare SMs, lest the next kernel put two there.
   STORE_BUFFERS: [1, 2, 4]
   GROUP: [1, 2, 4, 8, 16, 32]          # Tiles along x that are numbered together.
   PREFETCH: [0, 256, 512, 1024, 2048]  # How much of k is fetched to the L2 before the last kernel ends.
   RELEASE: [0, 512, 1000000000]        # How much of k is left when the next kernel may start.
   PROMOTION: [128, 256]                # Bytes that the L2 fetches at a time.
-  EVICT: [none, operand, output, both]       # What leaves the L2 first: the larger operand, or D.
+  EVICT: [none, operand, output]
 
 derived:
   # The operands.
@@ -62,7 +61,8 @@ derived:
   BUFFERED: STORE in ["staged", "deferred"]
   # TMA writes whole units of 16 bytes, even past the end of a row.
   TMA_STORE: BUFFERED and align_d == 16 and n * out_bytes % 16 == 0
-  STORE_BOX_Y: gcd(TILE_Y, 128 / out_bytes)
+  ROUND_Y: 128 / out_bytes
+  REST_Y: TILE_Y % ROUND_Y
 
   # The block.
   TEAM: 1 if ALTERNATE else CONSUMERS
@@ -87,7 +87,7 @@ derived:
   SLOTS: max(1, SMS * RESIDENT / CLUSTER)
   HAS_TAIL: TAIL != "whole"
   TAIL_TILES: TILES % SLOTS if HAS_TAIL and k > 0 else 0
-  WHOLE_TILES: max(TILES, SLOTS) if FILL and TAIL_TILES == 0 else TILES - TAIL_TILES
+  WHOLE_TILES: TILES - TAIL_TILES
   PIECE: >-
     1 if TAIL_TILES == 0
     else ceil_div(K_BLOCKS, SLOTS / TAIL_TILES) if TAIL == "split"
@@ -107,13 +107,16 @@ derived:
   # A model of the time, in clocks of one SM.
   MMA_CLOCKS: TILE_X * TILE_Y / 32
   SHARED_CLOCKS: TILE_X / 64 * (64 + TILE_Y)
-  # An SM takes 64 bytes a clock, but the L2 gives each only 32 when all of them ask.
+  # An SM takes 64 bytes a clock. When all of them ask, the L2 gives each about 50, or about 32 if
+  # rows straddle its lines.
+  STRADDLES: not RAGGED_X and LD_X % 64 != 0 or not RAGGED_Y and LD_Y % 64 != 0
   BUSY_SMS: device.sm_count if HAS_TAIL else min(TILES * CLUSTER, device.sm_count)
   FETCHED_X: min(TILE_X, SIZE_X) * (2 if DIRECT_X else 1)
   FETCHED_Y: min(TILE_Y, SIZE_Y) * (2 if DIRECT_Y else 1)
   LOAD_CLOCKS: >-
     max(2 * (FETCHED_X + FETCHED_Y),
-        4 * (FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X) * BUSY_SMS / device.sm_count)
+        (FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X) * (8 if STRADDLES else 5) / 2
+        * BUSY_SMS / device.sm_count)
   STEP_CLOCKS: >-
     max(250, (max(MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + (SHARED_CLOCKS + LOAD_CLOCKS) / 12)
              * TILE_K / 64)
@@ -172,24 +175,24 @@ focus:
   - not HAS_TAIL or k >= 1024 and not ALTERNATE
   - STORE != "cluster" or k >= 128 * CLUSTER_K and K_BLOCKS >= CLUSTER_K and TILES * CLUSTER <= 4 * device.sm_count
   - TILE_X * (CLUSTER_X - 1) < SIZE_X and TILE_Y * (CLUSTER_Y - 1) < SIZE_Y
-  - SHARERS <= 4 and (CLUSTER_X == 1 or TILE_Y >= 32) and (SHARERS <= 2 or CLUSTER_K == 1)
+  - (CLUSTER_X == 1 or TILE_Y >= 32) and (SHARERS <= 2 or CLUSTER_K == 1)
+  - CLUSTER <= 2 or TILES <= SLOTS or CLUSTER_K > 1 and TILES <= 2 * SLOTS
   - not HAS_TAIL or TAIL_TILES > 0 and 5 * PIECE <= 4 * K_BLOCKS and SHARERS <= 2
   - BODY_NS <= max(MEMORY_NS, MATH_NS) * (15 if MATH_NS > 100000 else 20) / 10 + 3000
   - SHARE == 1 or MIN_BLOCKS == 2 or DIRECT and THREADS <= 384
   - RESIDENT == 1 or SHARE > 1 and STORE != "cluster" and (HAS_TAIL or TILES * CLUSTER > SMS)
-  - not FILL or SHARE == 2 and RESIDENT == 1 and CLUSTER <= 2 and TILES < SLOTS and not HAS_TAIL
   - STORE_BUFFERS == 1 or TMA_STORE and (STORE_BUFFERS - 1) * 128 < TILE_X / 64 / TEAM * TILE_Y * out_bytes
   - ROOM_FOR_STAGES >= min(3, K_BLOCKS)
   # The rest, where it can matter.
-  - GROUP == 8 or TILES_Y > 1 and GROUP < 2 * TILES_X and ((GROUP == 1) == STREAMS if WAVES > 1 else GROUP == 2)
-  - PREFETCH == 256 or (PREFETCH in [0, 1024] if BRIEF else STREAMS and PREFETCH <= k or PREFETCH == 0)
+  - GROUP == 8 or TILES_Y > 1 and GROUP < 2 * TILES_X and (GROUP == 1 if STREAMS else GROUP < 8 or WAVES > 1)
+  - PREFETCH == 256 or (PREFETCH in [0, 1024] if BRIEF else PREFETCH <= k and STREAMS)
   - RELEASE == 0 or STREAMS and SHARE > 1 and k > 512 or RELEASE > 512 and (BRIEF or REPACKS or HAS_TAIL)
   - PROMOTION == 128 or STREAMS
-  - EVICT == "none" or EVICT == "operand" and MEMORY_NS * 2 > MATH_NS and not BRIEF or WAVES > 1 and TMA_STORE
+  - EVICT == "none" or EVICT == "operand" and STREAMS or EVICT == "output" and WAVES > 1 and TMA_STORE
 
 estimate: >-
-  1200 + PACK_NS + BODY_NS + (ROOM_FOR_STAGES < 4) * SM_NS / 20 + (HAS_TAIL and WAVES > 0) * SM_NS / 50
-  + (PREFETCH == 0) * 200 + (SHARE > 1 and not FILL) * 300 + (STORE_BUFFERS == 1) * STORE_CLOCKS / 8
+  1200 + PACK_NS + BODY_NS + (ROOM_FOR_STAGES < 4) * SM_NS / 20
+  + (PREFETCH == 0) * 200 + (STORE_BUFFERS == 1) * STORE_CLOCKS / 8
   + (STORE == "deferred") * TILE_X * TILE_Y / 40
 
 default:
@@ -237,8 +240,17 @@ tensor_maps:
     of: d
     dims: [n, m]
     strides: [ldd]
-    box: [128 / out_bytes if SWAP else STORE_BOX_Y, STORE_BOX_Y if SWAP else 64]
-    swizzle: 128 if SWAP else STORE_BOX_Y * out_bytes
+    box: [ROUND_Y, ROUND_Y if SWAP else 64]
+    swizzle: 128
+  map_d_rest:
+    when: TMA_STORE and REST_Y > 0
+    of: d
+    dims: [n, m]
+    strides: [ldd]
+    box:
+      - ROUND_Y if SWAP else gcd(REST_Y, ROUND_Y)
+      - REST_Y if SWAP else 64
+    swizzle: 128 if SWAP else gcd(REST_Y, ROUND_Y) * out_bytes
 
 launch:
   - when: REPACKS
@@ -260,6 +272,7 @@ launch:
       - map_x
       - map_y
       - map_d
+      - map_d_rest
       - [b if SWAP else a, int64(LD_X), ROWS_X, COLS_X]
       - [a if SWAP else b, int64(LD_Y), ROWS_Y, COLS_Y]
       - &epilogue [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr]
@@ -272,9 +285,9 @@ launch:
         - BUFFERS
         - PREFETCH / TILE_K
         - RELEASE / TILE_K
-        - EVICT in ["operand", "both"] and SIZE_X >= SIZE_Y
-        - EVICT in ["operand", "both"] and SIZE_X < SIZE_Y
-        - EVICT in ["output", "both"]
+        - EVICT == "operand" and SIZE_X >= SIZE_Y
+        - EVICT == "operand" and SIZE_X < SIZE_Y
+        - EVICT == "output"
 
   - when: TAIL_TILES > 0
     kernel: reduce_partials

@@ -6,7 +6,6 @@
 
 namespace tilesmith {
 
-using Chunk = Vector<Input, kChunk>;
 constexpr int kLanesN = 32 / LANES_M;
 constexpr int kWarpM = THREAD_M * LANES_M, kWarpN = THREAD_N * kLanesN;
 static_assert(THREAD_M % kChunk == 0 && THREAD_N % kChunk == 0);

@@ -8,8 +8,6 @@
 
 namespace tilesmith {
 
-using Queue = WorkQueue<HAS_TAIL>;
-
 /// One thread issues all TMA loads. With direct loads, PRODUCERS warpgroups fill stages in turn.
 __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedule& schedule,
                                const Settings& settings, const ClusterPlace& place, u32 producer) {
@@ -95,10 +93,15 @@ __device__ void multiply_stages(Sums& sums, Ring& ring, u32 blocks, u32 x_in_til
             sums[i], moved(first_x, to_stage + TileX::step_to(i * 64, k)),
             moved(first_y, to_stage + TileY::step_to(0, k)), block > 0 || k > 0);
       }
+      // Issuing blocks while the tensor cores are busy, so a wait after the whole stage would
+      // hold the previous one for most of this one's time.
+      if (k == 0) {
+        wgmma_commit();
+        wgmma_wait<1>();
+        if (block > 0) free_stage(previous);
+      }
     }
     wgmma_commit();
-    wgmma_wait<1>();
-    if (block > 0) free_stage(previous);
     previous = ring.stage();
     after_issue();
   }
@@ -132,14 +135,14 @@ __device__ inline Job next_job(Queue& queue, bool other_team_first, const Schedu
 }
 
 /// Consumers share each tile, or with ALTERNATE take turns, one storing while the other multiplies.
-__device__ inline void consume(const TensorMap& map_d, const Epilogue& epilogue, float4* partials,
-                               const Schedule& schedule, const Settings& settings,
-                               const ClusterPlace& place, u32 warp) {
+__device__ inline void consume(const TensorMap& map_d, const TensorMap& map_d_rest,
+                               const Epilogue& epilogue, float4* partials, const Schedule& schedule,
+                               const Settings& settings, const ClusterPlace& place, u32 warp) {
   const u32 consumer = warp / 4;
   const u32 team = ALTERNATE ? consumer : 0;
   const u32 x_in_tile = ALTERNATE ? 0 : consumer * kRowBlocks * 64;
   Ring ring(settings);
-  StoreBuffers buffers(map_d, settings, warp);
+  StoreBuffers buffers(map_d, map_d_rest, settings, warp);
   DeferredStore deferred;
   const ClusterReduction reduction(place, settings.cluster_k);
   Sums sums = {};  // Stays zero only if there are no terms.
@@ -201,9 +204,9 @@ __device__ inline void set_up_barriers(const Settings& settings, const ClusterPl
 
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     multiply(const __grid_constant__ TensorMap map_x, const __grid_constant__ TensorMap map_y,
-             const __grid_constant__ TensorMap map_d, const Matrix x, const Matrix y,
-             const Epilogue epilogue, float4* partials, const Schedule schedule,
-             const Settings settings) {
+             const __grid_constant__ TensorMap map_d, const __grid_constant__ TensorMap map_d_rest,
+             const Matrix x, const Matrix y, const Epilogue epilogue, float4* partials,
+             const Schedule schedule, const Settings settings) {
   const ClusterPlace place(settings);
   const u32 warp = warp_index(), warpgroup = warp / 4;
 
@@ -212,7 +215,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
   if (threadIdx.x == CONSUMERS * 128 && schedule.k_blocks > 0) {
     if (!DIRECT_X) prefetch_map(map_x);
     if (!DIRECT_Y) prefetch_map(map_y);
-    if (TMA_STORE) prefetch_map(map_d);
+    if (TMA_STORE && TILE_Y >= kRoundY) prefetch_map(map_d);
+    if (TMA_STORE && TILE_Y % kRoundY != 0) prefetch_map(map_d_rest);
   }
   __syncthreads();
   if (place.sharers > 1) sync_cluster();
@@ -232,7 +236,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     }
   } else {
     if constexpr (MOVES_REGISTERS) grow_registers<CONSUMERS == 2 ? 232 : 160>();
-    consume(map_d, epilogue, partials, schedule, settings, place, warp);
+    consume(map_d, map_d_rest, epilogue, partials, schedule, settings, place, warp);
   }
 }
 

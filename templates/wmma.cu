@@ -39,36 +39,26 @@ struct OperandTile {
     const u32 r = threadIdx.x / kPerRow, c = threadIdx.x % kPerRow * kChunk;
     const Input* from = matrix.at(row + r, col + c);
     Input* to = tile + r * kPitch + c;
-#if TILESMITH_ARCH >= 80
-    if constexpr (kAligned) {
-      if (matrix.contains(row + kRows - 1, col + kCols - 1)) {
+    if constexpr (!kAligned) {
+      read_unaligned_tile<kRows, kCols, THREADS, 2>(
+          matrix, row, col, threadIdx.x, [&](u32 at_row, u32 at_col, uint4 chunk) {
+            *reinterpret_cast<uint4*>(tile + at_row * kPitch + at_col) = chunk;
+          });
+    } else if (matrix.contains(row + kRows - 1, col + kCols - 1)) {
 #pragma unroll
-        for (int i = 0; i < kRows; i += kRowStep, from += kRowStep * matrix.ld) {
-          copy_async(to + i * kPitch, from, 16);
-        }
-        return;
+      for (int i = 0; i < kRows; i += kRowStep, from += kRowStep * matrix.ld) {
+        copy_async(to + i * kPitch, from);
       }
-      const int bytes =
-          max(0, min(kChunk, matrix.cols - static_cast<int>(col + c))) * sizeof(Input);
+    } else {
 #pragma unroll 1
-      for (int i = 0; i < kRows; i += kRowStep) {
-        copy_async(to + i * kPitch, from + i * matrix.ld, row + r + i < matrix.rows ? bytes : 0);
+      for (int i = 0; i < kRows; i += kRowStep, from += kRowStep * matrix.ld) {
+        if (matrix.contains(row + r + i, col + c + kChunk - 1)) {
+          copy_async(to + i * kPitch, from);
+        } else {
+          *reinterpret_cast<Chunk*>(to + i * kPitch) = matrix.chunk_at_edge(row + r + i, col + c);
+        }
       }
-      return;
     }
-#endif
-    if (kAligned && matrix.contains(row + kRows - 1, col + kCols - 1)) {
-#pragma unroll
-      for (int i = 0; i < kRows; i += kRowStep) {
-        *reinterpret_cast<uint4*>(to + i * kPitch) =
-            *reinterpret_cast<const uint4*>(from + i * matrix.ld);
-      }
-      return;
-    }
-    read_unaligned_tile<kRows, kCols, THREADS, 2>(
-        matrix, row, col, threadIdx.x, [&](u32 at_row, u32 at_col, uint4 chunk) {
-          *reinterpret_cast<uint4*>(tile + at_row * kPitch + at_col) = chunk;
-        });
   }
 
   template <class Fragment, int kCount>

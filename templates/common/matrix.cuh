@@ -5,6 +5,9 @@
 
 namespace tilesmith {
 
+constexpr int kChunk = 16 / sizeof(Input);
+using Chunk = Vector<Input, kChunk>;
+
 /// The launch argument [pointer, ld, rows, cols]; `cols` is the contiguous dimension.
 struct Matrix {
   const Input* data;
@@ -13,9 +16,16 @@ struct Matrix {
 
   __device__ bool contains(u32 row, u32 col) const { return row < rows && col < cols; }
   __device__ const Input* at(u32 row, u32 col) const { return data + row * ld + col; }
-};
 
-constexpr int kChunk = 16 / sizeof(Input);
+  /// Element by element, with zeros for those outside.
+  __device__ Chunk chunk_at_edge(u32 row, u32 col) const {
+    Chunk chunk;
+#pragma unroll
+    for (int i = 0; i < kChunk; ++i)
+      chunk.at[i] = contains(row, col + i) ? at(row, col)[i] : Input{};
+    return chunk;
+  }
+};
 
 /// Eight 16-bit elements from any even address, cut out of the two aligned chunks around them.
 /// `fetch` only starts the loads, so that a thread can have many in flight before the first `get`.

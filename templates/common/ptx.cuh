@@ -40,14 +40,16 @@ __device__ inline void prefetch_to_l2(const void* pointer) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(pointer));
 }
 
+/// Starts a 16-byte copy to shared memory. Before sm_80 it is finished on return.
+__device__ inline void copy_async(void* to, const void* from) {
 #if TILESMITH_ARCH >= 80
-/// Starts a 16-byte copy to shared memory that reads `valid_bytes` and fills the rest with zeros.
-__device__ inline void copy_async(void* to, const void* from, int valid_bytes) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-               "l"(from), "r"(valid_bytes)
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(shared_address(to)),
+               "l"(from)
                : "memory");
-}
+#else
+  *static_cast<uint4*>(to) = *static_cast<const uint4*>(from);
 #endif
+}
 
 __device__ inline void commit_copies() {
 #if TILESMITH_ARCH >= 80

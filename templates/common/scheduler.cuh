@@ -14,9 +14,7 @@ struct TilePlace {
 struct TileOrder {
   u32 tiles_x, tiles_y, group;
 
-  /// A number past the last tile gives a place outside the problem.
   __device__ TilePlace place(u32 tile) const {
-    if (tile >= tiles_x * tiles_y) return {tiles_x, 0};
     const u32 band = tile / (group * tiles_y), in_band = tile % (group * tiles_y);
     const u32 width = min(group, tiles_x - band * group);
     const u32 y = in_band / width;

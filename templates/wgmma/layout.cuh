@@ -22,6 +22,7 @@ constexpr int kTileM = SWAP ? TILE_Y : TILE_X;
 constexpr int kTileN = SWAP ? TILE_X : TILE_Y;
 static_assert(kRowBlocks * 64 * (CONSUMERS / kTeams) == TILE_X);
 
+using Queue = WorkQueue<HAS_TAIL>;
 using Sums = float[kRowBlocks][TILE_Y / 2];
 
 /// One k block of an operand in shared memory, oriented as in global memory.

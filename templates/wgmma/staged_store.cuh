@@ -44,8 +44,10 @@ __device__ void finish_round(RoundWords& words, const Epilogue& out, const Sums&
 /// the consumer goes on; where TMA cannot, the consumer does it.
 class StoreBuffers {
  public:
-  __device__ StoreBuffers(const TensorMap& map, const Settings& s, u32 warp)
+  __device__ StoreBuffers(const TensorMap& map, const TensorMap& rest_map, const Settings& s,
+                          u32 warp)
       : map_(map),
+        rest_map_(rest_map),
         policy_(l2_policy(s.evict_d)),
         buffers_(s.store_buffers),
         first_offset_(kBarrierBytes + warp / 4 * s.store_buffers * kStoreBufferBytes),
@@ -71,14 +73,17 @@ class StoreBuffers {
   }
 
  private:
-  static constexpr int kBoxY = gcd(TILE_Y, kRoundY);
-  static constexpr int kBoxCols = SWAP ? kRoundY : kBoxY;
-  static constexpr int kBoxRows = SWAP ? kBoxY : 64;
-  static constexpr int kBufferRows = SWAP ? kRoundY : 64;
+  /// A round is one box of `map_`, or for f32 with SWAP two. A narrower one is boxes of
+  /// `rest_map_`.
+  template <int kWidth>
+  struct Boxes {
+    static constexpr int kCols = SWAP ? kRoundY : gcd(kWidth, kRoundY);
+    static constexpr int kRows = SWAP ? kWidth : 64;
 
-  __device__ static u32 offset_of(u32 row, u32 col) {
-    return swizzled_offset<kBufferRows, kBoxCols * sizeof(Output)>(row, col * sizeof(Output));
-  }
+    __device__ static u32 offset_of(u32 row, u32 col) {
+      return swizzled_offset<kRows, kCols * sizeof(Output)>(row, col * sizeof(Output));
+    }
+  };
 
   __device__ void wait_for_a_buffer() const {
     wait_for_stores<3>();
@@ -94,7 +99,7 @@ class StoreBuffers {
 #pragma unroll
       for (int i = 0; i < kWidth / 4; i += 4) {
         const u32 y = i * 4 + lane / 16 * 8;
-        const u32 at = offset_of(row_of(x, y) + lane % 8, col_of(x, y));
+        const u32 at = Boxes<kWidth>::offset_of(row_of(x, y) + lane % 8, col_of(x, y));
         store_matrices<SWAP>(shared_address(shared) + offset + at,
                              {words[i], words[i + 1], words[i + 2], words[i + 3]});
       }
@@ -105,10 +110,11 @@ class StoreBuffers {
       for (int i = 0; i < kWidth / 2; i += 2) {
         const u32 x = quad.x + i % 4 * 4, y = quad.y + i / 4 * 8;
         if constexpr (SWAP) {
-          *reinterpret_cast<u32*>(buffer + offset_of(y, x)) = words[i];
-          *reinterpret_cast<u32*>(buffer + offset_of(y + 1, x)) = words[i + 1];
+          *reinterpret_cast<u32*>(buffer + Boxes<kWidth>::offset_of(y, x)) = words[i];
+          *reinterpret_cast<u32*>(buffer + Boxes<kWidth>::offset_of(y + 1, x)) = words[i + 1];
         } else {
-          *reinterpret_cast<uint2*>(buffer + offset_of(x, y)) = {words[i], words[i + 1]};
+          *reinterpret_cast<uint2*>(buffer + Boxes<kWidth>::offset_of(x, y)) = {words[i],
+                                                                                words[i + 1]};
         }
       }
     }
@@ -117,12 +123,9 @@ class StoreBuffers {
   template <int kWidth>
   __device__ void send(u32 offset, u32 x, u32 y) const {
 #pragma unroll
-    for (int row = 0; row < row_of(64, kWidth); row += kBoxRows) {
-#pragma unroll
-      for (int col = 0; col < col_of(64, kWidth); col += kBoxCols) {
-        store_box(map_, col_of(x, y) + col, row_of(x, y) + row,
-                  shared_address(shared) + offset + offset_of(row, col), policy_);
-      }
+    for (int col = 0; col < col_of(64, kWidth); col += Boxes<kWidth>::kCols) {
+      store_box(kWidth == kRoundY ? map_ : rest_map_, col_of(x, y) + col, row_of(x, y),
+                shared_address(shared) + offset + Boxes<kWidth>::offset_of(0, col), policy_);
     }
     commit_stores();
   }
@@ -139,7 +142,7 @@ class StoreBuffers {
 #pragma unroll
       for (u32 col = 0; col < cols; col += 32) {
         if (col + lane < cols && out.contains(first_row + row, first_col + col)) {
-          const u32 at = offset_of(warp * rows + row, col + lane);
+          const u32 at = Boxes<kWidth>::offset_of(warp * rows + row, col + lane);
           to[col] = *reinterpret_cast<const Output*>(shared + offset + at);
         }
       }
@@ -147,6 +150,7 @@ class StoreBuffers {
   }
 
   const TensorMap& map_;
+  const TensorMap& rest_map_;
   u64 policy_;
   u32 buffers_, first_offset_, warp_;
   u32 rounds_ = 0;

@@ -91,7 +91,7 @@ CaseOptions GpuTest::case_options() {
   CaseOptions options;
   options.binaries = setting("TILESMITH_TEST_CASES", options.binaries);
   options.seed = setting("TILESMITH_TEST_SEED", 1);
-  if (under_sanitizer()) options.largest = 600;
+  options.largest = setting("TILESMITH_TEST_LARGEST", under_sanitizer() ? 600 : options.largest);
   return options;
 }
 

@@ -96,6 +96,15 @@ TEST(Sampling, MoreThanTwiceTheL2PassesBetweenTwoUsesOfACopy) {
   EXPECT_EQ(operand_copies(100 * kL2, 100 * kL2, kL2), 1);
 }
 
+TEST(Sampling, AClockThatDropsInMidRoundDoesNotDecideARace) {
+  // The second is 2% faster, but has one more turn at the low clock.
+  std::vector<std::vector<double>> samples{{100, 100, 100, 110, 110},
+                                           {98, 98, 107.8, 107.8, 107.8}};
+  ASSERT_GT(median(samples[1]), median(samples[0]));
+  steady(samples);
+  EXPECT_NEAR(median(samples[1]) / median(samples[0]), 0.98, 1e-9);
+}
+
 TEST(Sampling, GraphsAreSizedByTime) {
   EXPECT_EQ(launches_per_turn(2e5, kSearchMethod), 1);
   EXPECT_EQ(launches_per_turn(2, kSearchMethod), kSearchMethod.max_launches);

@@ -85,8 +85,10 @@ class Drawer {
     const std::int64_t largest = options_.largest;
     const auto tiny = [&] { return any_of(std::array{0, 1, 1, 1, 2, 3, 7, 8, 13, 17, 31, 61}); };
     const auto medium = [&] {
-      return one_in(2) ? any_of(std::array{63, 64, 65, 127, 128, 129, 191, 193, 251, 256, 257, 509})
-                       : between(2, 600);
+      const std::int64_t near_a_tile =
+          any_of(std::array{63, 64, 65, 127, 128, 129, 191, 193, 251, 256, 257, 509});
+      return one_in(2) && near_a_tile <= largest ? near_a_tile
+                                                 : between(2, std::min<std::int64_t>(600, largest));
     };
     if (options_.chainable) {
       const std::int64_t side = between(64, size == Size::medium ? 512 : largest * 2 / 3);

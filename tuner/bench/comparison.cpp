@@ -19,7 +19,7 @@ void fail(BenchResult& result, const std::string& why) {
 const Contender* fastest_of(std::list<Contender>& candidates, Timer& timer) {
   std::vector<Contender*> field;
   for (Contender& candidate : candidates) field.push_back(&candidate);
-  for (const Method& method : {Method{300, 64, 3, 0}, Method{1000, 256, 11, 50e3}}) {
+  for (const Method& method : {Method{300, 64, 3, 0}, Method{1000, 256, 15, 100e3, true}}) {
     if (field.size() == 1) break;
     timer.race(field, method);
     std::ranges::sort(field, {}, &Contender::launch_us);

@@ -28,9 +28,9 @@ constexpr std::array kOperands = {Operand::a, Operand::b, Operand::c, Operand::d
 std::vector<Shape> edge_shapes(const jit::Device& device) {
   // Over two waves of the largest tiles, 128 x 256.
   const auto side = std::llround(std::sqrt(2.2 * device.sm_count * 128 * 256)) | 1;
-  return {{1, 1, 1},     {7, 13, 31},     {67, 131, 2311}, {33, 47, 0},
-          {1, 509, 257}, {127, 129, 255}, {5, 263, 4099},  {257, 255, 65},
-          {251, 1, 193}, {63, 65, 129},   {129, 257, 63},  {side, side + 6, 137}};
+  return {{1, 1, 1},       {7, 13, 31},     {67, 131, 2311},      {33, 47, 0},   {1, 509, 257},
+          {127, 129, 255}, {5, 263, 4099},  {257, 255, 65},       {251, 1, 193}, {63, 65, 129},
+          {129, 257, 63},  {191, 193, 521}, {side, side + 6, 137}};
 }
 
 /// The least size from `size` up that the same powers of two divide as `model`, up to `limit`.

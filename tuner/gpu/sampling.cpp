@@ -2,12 +2,26 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace tilesmith::tuner {
 
 double median(std::vector<double> samples) {
   std::ranges::sort(samples);
   return samples.at((samples.size() - 1) / 2);
+}
+
+void steady(std::vector<std::vector<double>>& samples) {
+  std::vector<double> totals(samples.at(0).size());
+  for (const auto& times : samples) {
+    std::ranges::transform(times, totals, totals.begin(), std::plus{});
+  }
+  const double usual = median(totals);
+  for (auto& times : samples) {
+    for (std::size_t round = 0; round < times.size(); ++round) {
+      if (totals[round] > 0) times[round] *= usual / totals[round];
+    }
+  }
 }
 
 int operand_copies(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes) {
@@ -19,7 +33,7 @@ int operand_copies(std::int64_t touched_bytes, std::int64_t stored_bytes, std::i
 }
 
 Method race_method(double launch_us) {
-  return {1000, 256, 21, std::clamp(2000 * launch_us, 10e3, 100e3)};
+  return {1000, 256, 21, std::clamp(2000 * launch_us, 10e3, 150e3), true};
 }
 
 int launches_per_turn(double launch_us, const Method& method) {

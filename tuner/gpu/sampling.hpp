@@ -9,6 +9,10 @@ namespace tilesmith::tuner {
 /// The lower one of an even number: disturbances only ever add time.
 double median(std::vector<double> samples);
 
+/// Scales each round, a column of `samples`, so that all rounds take as long as the median one.
+/// Under load the clock swings by a tenth, and two plain medians can land on either side of that.
+void steady(std::vector<std::vector<double>>& samples);
+
 /// Enough copies of one operand that more than twice the L2 of them passes between two uses of one.
 /// Each operand has its own rotation, or a kernel that marks the large ones evict-first would keep
 /// all copies of a small one in the L2. `stored_bytes` is `touched_bytes` with the padding.
@@ -19,9 +23,10 @@ struct Method {
   int max_launches = 0;  ///< In one graph. Each costs microseconds to capture.
   int rounds = 0;
   double warm_up_us = 0;
+  bool steadied = false;  ///< Take the drift of the clock out of the rounds before the medians.
 };
 inline constexpr Method kSearchMethod{300, 64, 9, 0};
-inline constexpr Method kBenchMethod{3000, 8192, 21, 150e3};
+inline constexpr Method kBenchMethod{3000, 8192, 63, 400e3};
 /// For the finalists. Small problems do not reach the power limit, and warm up for less.
 Method race_method(double launch_us);
 

@@ -127,9 +127,9 @@ void Timer::race(std::span<Contender* const> contenders, const Method& method) {
   const int warm_up_rounds =
       static_cast<int>(std::ceil(method.warm_up_us / std::max(round_us, 100.0)));
   sample(contenders, warm_up_rounds + method.rounds, samples);
-  for (std::size_t i = 0; i < contenders.size(); ++i) {
-    contenders[i]->launch_us = median({samples[i].end() - method.rounds, samples[i].end()});
-  }
+  for (auto& times : samples) times.erase(times.begin(), times.end() - method.rounds);
+  if (method.steadied) steady(samples);
+  for (std::size_t i = 0; i < contenders.size(); ++i) contenders[i]->launch_us = median(samples[i]);
 }
 
 void Timer::capture(Contender& contender, std::byte* workspace) {
