@@ -33,7 +33,6 @@ parameters:
   PREFETCH: [0, 256, 512, 1024, 2048]  # How much of k is fetched to the L2 before the last kernel ends.
   RELEASE: [0, 512, 1000000000]        # How much of k is left when the next kernel may start.
   PROMOTION: [128, 256]                # Bytes that the L2 fetches at a time.
-  EVICT: [none, operand, output]
 
 derived:
   # The operands.
@@ -188,7 +187,6 @@ focus:
   - PREFETCH == 256 or (PREFETCH in [0, 1024] if BRIEF else PREFETCH <= k and STREAMS)
   - RELEASE == 0 or STREAMS and SHARE > 1 and k > 512 or RELEASE > 512 and (BRIEF or REPACKS or HAS_TAIL)
   - PROMOTION == 128 or STREAMS
-  - EVICT == "none" or EVICT == "operand" and STREAMS or EVICT == "output" and WAVES > 1 and TMA_STORE
 
 estimate: >-
   1200 + PACK_NS + BODY_NS + (ROOM_FOR_STAGES < 4) * SM_NS / 20
@@ -285,9 +283,6 @@ launch:
         - BUFFERS
         - PREFETCH / TILE_K
         - RELEASE / TILE_K
-        - EVICT == "operand" and SIZE_X >= SIZE_Y
-        - EVICT == "operand" and SIZE_X < SIZE_Y
-        - EVICT == "output"
 
   - when: TAIL_TILES > 0
     kernel: reduce_partials

@@ -226,9 +226,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     if (kDirect || leads_warpgroup(warp)) {
       const u32 first_along_x = place.first_sharer + place.y * settings.cluster_x;
       produce(LoaderX(map_x, x, place.y, settings.cluster_y, place.first_sharer + place.x,
-                      settings.cluster_x, settings.evict_x),
-              LoaderY(map_y, y, place.x, settings.cluster_x, first_along_x, 1, settings.evict_y),
-              schedule, settings, place, kDirect ? warpgroup - CONSUMERS : 0);
+                      settings.cluster_x),
+              LoaderY(map_y, y, place.x, settings.cluster_x, first_along_x, 1), schedule, settings,
+              place, kDirect ? warpgroup - CONSUMERS : 0);
     }
     if constexpr (kStore == Store::cluster) {
       __syncwarp();

@@ -55,7 +55,6 @@ struct Settings {
   u32 cluster_x, cluster_y, cluster_k;
   u32 stages, store_buffers;
   u32 prefetch_blocks, release_lead;
-  u32 evict_x, evict_y, evict_d;
 };
 
 /// A block's place in its cluster. Neighbours along x share their Y, neighbours along y their X,

@@ -14,18 +14,15 @@ class TmaLoader {
   static constexpr u32 kTmaBytes = Tile::kBytes;
 
   __device__ TmaLoader(const TensorMap& map, const Matrix&, u32 part, u32 parts, u32 first_rank,
-                       u32 rank_step, bool evict_first)
-      : map_(map),
-        first_row_(Tile::kRows * part >> (__ffs(parts) - 1)),
-        policy_(l2_policy(evict_first)) {
+                       u32 rank_step)
+      : map_(map), first_row_(Tile::kRows * part >> (__ffs(parts) - 1)) {
 #pragma unroll 1
     for (u32 i = 0; parts > 1 && i < parts; ++i) ranks_ |= 1 << (first_rank + i * rank_step);
   }
 
   __device__ void prefetch(u32 origin, u32 k_block) const {
     if (kDirect && !leads_warpgroup(warp_index())) return;
-    for_each_box(origin, k_block,
-                 [&](u32, u32 col, u32 row) { prefetch_box(map_, col, row, policy_); });
+    for_each_box(origin, k_block, [&](u32, u32 col, u32 row) { prefetch_box(map_, col, row); });
   }
 
   __device__ void load(u32 offset, u32 origin, u32 k_block, MBarrier full) const {
@@ -33,11 +30,11 @@ class TmaLoader {
     const u32 to = shared_address(shared) + offset + first_row_ * Tile::kRowBytes;
     if (ranks_ == 0) {
       for_each_box(origin, k_block, [&](u32 panel, u32 col, u32 row) {
-        load_box(to + panel, map_, col, row, full, policy_);
+        load_box(to + panel, map_, col, row, full);
       });
     } else {
       for_each_box(origin, k_block, [&](u32 panel, u32 col, u32 row) {
-        multicast_box(to + panel, map_, col, row, full, ranks_, policy_);
+        multicast_box(to + panel, map_, col, row, full, ranks_);
       });
     }
   }
@@ -55,7 +52,6 @@ class TmaLoader {
 
   const TensorMap& map_;
   u32 first_row_;
-  u64 policy_;
   u16 ranks_ = 0;
 };
 
@@ -65,7 +61,7 @@ class DirectLoader {
  public:
   static constexpr u32 kTmaBytes = 0;
 
-  __device__ DirectLoader(const TensorMap&, const Matrix& matrix, u32, u32, u32, u32, bool)
+  __device__ DirectLoader(const TensorMap&, const Matrix& matrix, u32, u32, u32, u32)
       : matrix_(matrix) {}
 
   __device__ void prefetch(u32 origin, u32 k_block) const {

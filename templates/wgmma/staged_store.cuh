@@ -48,7 +48,6 @@ class StoreBuffers {
                           u32 warp)
       : map_(map),
         rest_map_(rest_map),
-        policy_(l2_policy(s.evict_d)),
         buffers_(s.store_buffers),
         first_offset_(kBarrierBytes + warp / 4 * s.store_buffers * kStoreBufferBytes),
         warp_(warp) {}
@@ -125,7 +124,7 @@ class StoreBuffers {
 #pragma unroll
     for (int col = 0; col < col_of(64, kWidth); col += Boxes<kWidth>::kCols) {
       store_box(kWidth == kRoundY ? map_ : rest_map_, col_of(x, y) + col, row_of(x, y),
-                shared_address(shared) + offset + Boxes<kWidth>::offset_of(0, col), policy_);
+                shared_address(shared) + offset + Boxes<kWidth>::offset_of(0, col));
     }
     commit_stores();
   }
@@ -151,7 +150,6 @@ class StoreBuffers {
 
   const TensorMap& map_;
   const TensorMap& rest_map_;
-  u64 policy_;
   u32 buffers_, first_offset_, warp_;
   u32 rounds_ = 0;
 };

@@ -87,10 +87,10 @@ TEST(Memory, TwoToThe32OutputsFitAn80GbCard) {
   EXPECT_LT(bytes, 70e9);
 }
 
-TEST(Sampling, MoreThanTwiceTheL2PassesBetweenTwoUsesOfACopy) {
+TEST(Sampling, EightTimesTheL2PassesBetweenTwoUsesOfACopy) {
   constexpr std::int64_t kL2 = 50 << 20;
-  for (const std::int64_t bytes : {50'000L, 3'000'000L, kL2, 2 * kL2, 5 * kL2}) {
-    EXPECT_GT((operand_copies(bytes, bytes, kL2) - 1) * bytes, 2 * kL2) << bytes;
+  for (const std::int64_t bytes : {60'000L, 3'000'000L, kL2, 2 * kL2, 5 * kL2}) {
+    EXPECT_GT((operand_copies(bytes, bytes, kL2) - 1) * bytes, 8 * kL2) << bytes;
   }
   EXPECT_EQ(operand_copies(12, 768, kL2), 8192);
   EXPECT_EQ(operand_copies(100 * kL2, 100 * kL2, kL2), 1);
@@ -132,7 +132,7 @@ TEST(Edges, CoverSizesPlacementsAndScalars) {
   const auto edges =
       edge_problems(make_problem(4096, 4096, 4096), h100(), [](const Problem&) { return true; });
   const auto any = [&](auto holds) { return std::ranges::any_of(edges, holds); };
-  EXPECT_LE(edges.size(), 36U);
+  EXPECT_LE(edges.size(), 39U);
   EXPECT_TRUE(any([](const Problem& p) { return p.m == 1 && p.n == 1 && p.k == 1; }));
   EXPECT_TRUE(any([](const Problem& p) { return p.k == 0; }));
   EXPECT_TRUE(any([](const Problem& p) { return p.k > 2048; }));

@@ -64,7 +64,7 @@ void add_spaces(CLI::App& command, Arguments& arguments) {
 
 void add_rows(CLI::App& command, Arguments& arguments) {
   command.add_option("WORKLOAD", arguments.workload,
-                     "A CSV or YAML file, `suite`, or `common` (default)");
+                     "A CSV or YAML file, `suite`, `holdout`, or `common` (default)");
   add_problem_flags(command, arguments);
   add_groups(command, arguments);
   add_spaces(command, arguments);
@@ -157,7 +157,7 @@ Arguments parse_arguments(int argc, char** argv) {
   add_check_flags(add_command(app, "check", check_command, "Examine and compile a strategy"),
                   arguments);
   CLI::App& workload = add_command(app, "workload", workload_command, "List a workload's problems");
-  workload.add_option("FILE", arguments.workload, "A CSV or YAML file, `suite` or `common`")
+  workload.add_option("FILE", arguments.workload, "A CSV or YAML file, or a built-in name")
       ->required();
   add_groups(workload, arguments);
   CLI::App& cache = add_command(app, "cache", nullptr, "Show, merge, check and trim what is tuned");

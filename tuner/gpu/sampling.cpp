@@ -27,8 +27,8 @@ void steady(std::vector<std::vector<double>>& samples) {
 int operand_copies(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes) {
   constexpr std::int64_t kMaxCopies = 8192;
   if (touched_bytes > 8 * l2_bytes) return 1;  // It has pushed itself out long before its end.
-  const std::int64_t wanted = 2 * l2_bytes / std::max<std::int64_t>(touched_bytes, 1) + 2;
-  const std::int64_t affordable = 16 * l2_bytes / std::max<std::int64_t>(stored_bytes, 1);
+  const std::int64_t wanted = 8 * l2_bytes / std::max<std::int64_t>(touched_bytes, 1) + 2;
+  const std::int64_t affordable = 32 * l2_bytes / std::max<std::int64_t>(stored_bytes, 1);
   return static_cast<int>(std::clamp<std::int64_t>(std::min(wanted, affordable), 1, kMaxCopies));
 }
 

@@ -13,9 +13,10 @@ double median(std::vector<double> samples);
 /// Under load the clock swings by a tenth, and two plain medians can land on either side of that.
 void steady(std::vector<std::vector<double>>& samples);
 
-/// Enough copies of one operand that more than twice the L2 of them passes between two uses of one.
-/// Each operand has its own rotation, or a kernel that marks the large ones evict-first would keep
-/// all copies of a small one in the L2. `stored_bytes` is `touched_bytes` with the padding.
+/// Enough copies of one operand that eight times the L2 of them passes between two uses of one.
+/// Twice would do for ordinary loads, but some lines that are marked evict-first survive that, and
+/// so would all the copies of a small operand if they rotated with a large one's.
+/// `stored_bytes` is `touched_bytes` with the padding.
 int operand_copies(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes);
 
 struct Method {
