@@ -6,7 +6,8 @@ operation: gemm
 source: wgmma.cu
 target: sm_90a
 applies:
-  - dtype in ["f16", "bf16"] and out_dtype in ["f16", "bf16", "f32"]
+  - dtype in ["f16", "bf16", "tf32", "e4m3", "e5m2", "i8"]
+  - out_dtype == "i32" if dtype == "i8" else out_dtype in ["f16", "bf16", "f32"]
 supports: [alpha_beta, strides, device_scalars]
 
 parameters:
@@ -14,7 +15,7 @@ parameters:
   SWAP: [false, true]
   TILE_X: [64, 128, 192, 256]
   TILE_Y: [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256]
-  TILE_K: [64, 128, 256]
+  TILE_K: [32, 64, 128, 256]
   CONSUMERS: [1, 2, 3]
   ALTERNATE: [false, true]             # Two consumers take turns, each on its own tile.
   DIRECT_X: [false, true]              # Load through registers; otherwise TMA, repacked if need be.
@@ -38,8 +39,15 @@ derived:
   # The operands.
   SIZE_X: n if SWAP else m
   SIZE_Y: m if SWAP else n
-  MN_MAJOR_X: not trans_b if SWAP else trans_a
-  MN_MAJOR_Y: trans_a if SWAP else not trans_b
+  FP8: dtype in ["e4m3", "e5m2"]
+  LINE: 128 / in_bytes
+  # Only 16-bit operands can be read across k. The others are flipped in workspace.
+  ACROSS_X: not trans_b if SWAP else trans_a
+  ACROSS_Y: trans_a if SWAP else not trans_b
+  MN_MAJOR_X: ACROSS_X and in_bytes == 2
+  MN_MAJOR_Y: ACROSS_Y and in_bytes == 2
+  FLIP_X: ACROSS_X and in_bytes != 2
+  FLIP_Y: ACROSS_Y and in_bytes != 2
   ROWS_X: k if MN_MAJOR_X else SIZE_X
   COLS_X: SIZE_X if MN_MAJOR_X else k
   ROWS_Y: k if MN_MAJOR_Y else SIZE_Y
@@ -49,14 +57,18 @@ derived:
   RAGGED_X: (align_b if SWAP else align_a) < 16
   RAGGED_Y: (align_a if SWAP else align_b) < 16
   DIRECT: DIRECT_X or DIRECT_Y
-  PACK_X: RAGGED_X and not DIRECT_X
-  PACK_Y: RAGGED_Y and not DIRECT_Y
-  REPACKS: PACK_X or PACK_Y
-  PACKED_LD_X: round_up(COLS_X, 64 if COLS_X > 256 else 8)
-  PACKED_LD_Y: round_up(COLS_Y, 64 if COLS_Y > 256 else 8)
-  PACK_BLOCKS_X: ceil_div(ROWS_X, 16) * ceil_div(COLS_X, 256) if PACK_X else 0
-  PACK_BLOCKS_Y: ceil_div(ROWS_Y, 16) * ceil_div(COLS_Y, 256) if PACK_Y else 0
-  PANEL_Y: gcd(TILE_Y, 64) if MN_MAJOR_Y else 64
+  PACK_X: RAGGED_X and not DIRECT_X or FLIP_X
+  PACK_Y: RAGGED_Y and not DIRECT_Y or FLIP_Y
+  PACKS: PACK_X or PACK_Y
+  REPACKS: PACKS and in_bytes == 2
+  REORIENTS: PACKS and in_bytes != 2
+  PACK_ROWS: 16 if in_bytes == 2 else 64
+  PACK_COLS: 4096 / PACK_ROWS
+  PACKED_LD_X: round_up(COLS_X, LINE if COLS_X > 4 * LINE else LINE / 8)
+  PACKED_LD_Y: round_up(COLS_Y, LINE if COLS_Y > 4 * LINE else LINE / 8)
+  PACK_BLOCKS_X: ceil_div(ROWS_X, PACK_ROWS) * ceil_div(COLS_X, PACK_COLS) if PACK_X else 0
+  PACK_BLOCKS_Y: ceil_div(ROWS_Y, PACK_ROWS) * ceil_div(COLS_Y, PACK_COLS) if PACK_Y else 0
+  PANEL_Y: gcd(TILE_Y, 64) if MN_MAJOR_Y else LINE
   BUFFERED: STORE in ["staged", "deferred"]
   # TMA writes whole units of 16 bytes, even past the end of a row.
   TMA_STORE: BUFFERED and align_d == 16 and n * out_bytes % 16 == 0
@@ -66,13 +78,13 @@ derived:
   # The block.
   TEAM: 1 if ALTERNATE else CONSUMERS
   SUMS: TILE_X / 64 / TEAM * TILE_Y / 2
-  HELD: SUMS * 3 / 2 if STORE == "deferred" else SUMS
+  HELD: (SUMS * 3 / 2 if STORE == "deferred" else SUMS) + FP8 * TILE_Y / 2
   MOVES_REGISTERS: not DIRECT and (CONSUMERS == 2 and HELD > 112 or CONSUMERS == 3 and HELD > 64)
   THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT or MOVES_REGISTERS else 32)
   MIN_BLOCKS: 2 if not DIRECT and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48) else 1
   SHARED_BYTES: min(device.shared_memory_per_block, device.shared_memory_per_sm / SHARE / 1024 * 1024 - 1024)
   BUFFERS: STORE_BUFFERS if BUFFERED else 0
-  ROOM_FOR_STAGES: min(16, (SHARED_BYTES - 1024 - CONSUMERS * BUFFERS * 8192) / ((TILE_X + TILE_Y) * TILE_K * 2))
+  ROOM_FOR_STAGES: min(16, (SHARED_BYTES - 1024 - CONSUMERS * BUFFERS * 8192) / ((TILE_X + TILE_Y) * TILE_K * in_bytes))
 
   # The schedule, in tiles of a whole cluster.
   K_BLOCKS: ceil_div(k, TILE_K)
@@ -108,7 +120,7 @@ derived:
   SHARED_CLOCKS: TILE_X / 64 * (64 + TILE_Y)
   # An SM takes 64 bytes a clock. When all of them ask, the L2 gives each about 50, or about 32 if
   # rows straddle its lines.
-  STRADDLES: not RAGGED_X and LD_X % 64 != 0 or not RAGGED_Y and LD_Y % 64 != 0
+  STRADDLES: not RAGGED_X and LD_X % LINE != 0 or not RAGGED_Y and LD_Y % LINE != 0
   BUSY_SMS: device.sm_count if HAS_TAIL else min(TILES * CLUSTER, device.sm_count)
   FETCHED_X: min(TILE_X, SIZE_X) * (2 if DIRECT_X else 1)
   FETCHED_Y: min(TILE_Y, SIZE_Y) * (2 if DIRECT_Y else 1)
@@ -118,7 +130,7 @@ derived:
         * BUSY_SMS / device.sm_count)
   STEP_CLOCKS: >-
     max(250, (max(MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + (SHARED_CLOCKS + LOAD_CLOCKS) / 12)
-             * TILE_K / 64)
+             * TILE_K / LINE)
   STORE_CLOCKS: >-
     600 + TILE_X * TILE_Y / 8 if STORE == "cluster"
     else TILE_X * TILE_Y * out_bytes / 16 if STORE == "registers"
@@ -130,16 +142,19 @@ derived:
   SM_NS: >-
     (TAIL_CLOCKS + (ROUNDS * max(TILE_CLOCKS, STORE_CLOCKS) + STORE_CLOCKS if ALTERNATE
                     else ROUNDS * (TILE_CLOCKS + STORE_CLOCKS))) * 10 / 16
-  MEMORY_NS: ((m + n) * k * 2 + m * n * out_bytes) / (device.memory_bandwidth_gbs * 9 / 10)
-  MATH_NS: m * n / (device.sm_count * 32) * k / 100
-  PACK_NS: 2000 + (PACK_X * SIZE_X + PACK_Y * SIZE_Y) * k * 4 / device.memory_bandwidth_gbs if REPACKS else 0
+  MEMORY_NS: ((m + n) * k * in_bytes + m * n * out_bytes) / (device.memory_bandwidth_gbs * 9 / 10)
+  MATH_NS: m * n / (device.sm_count * 32) * k * in_bytes / 200
+  PACK_NS: 2000 + (PACK_X * SIZE_X + PACK_Y * SIZE_Y) * k * in_bytes * 2 / device.memory_bandwidth_gbs if PACKS else 0
   REDUCE_NS: 0 if TAIL_TILES == 0 else 1200 + (TAIL_WORKERS + TAIL_TILES * (TAIL == "stream")) * SHARERS * TILE_X * TILE_Y / 600
   BODY_NS: max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 8 + REDUCE_NS
   STREAMS: MEMORY_NS > MATH_NS and MEMORY_NS > 3000
   BRIEF: max(MEMORY_NS, MATH_NS) <= 3000
 
 constraints:
-  - TILE_Y % 16 == 0 or not MN_MAJOR_Y
+  - TILE_Y % 16 == 0 or not MN_MAJOR_Y and (dtype != "i8" or TILE_Y < 32)
+  - TILE_K >= LINE and TILE_K <= 4 * LINE
+  - not FP8 or not ALTERNATE and HELD <= (120 if CONSUMERS == 3 else 192)
+  - not DIRECT or in_bytes == 2
   - CONSUMERS == 2 or not ALTERNATE
   - TILE_X % (64 * TEAM) == 0
   - SUMS <= (96 if CONSUMERS == 3 else 192)
@@ -162,7 +177,7 @@ focus:
   - TILE_X < SIZE_X + 64 and TILE_Y < SIZE_Y + 16
   - TILE_Y >= min(SIZE_Y, 16 if BRIEF else 32) and (TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y)
   - MATH_NS < 10000 or TILE_X * TILE_Y >= 8192 and (CONSUMERS > 1 or STREAMS)
-  - TILE_K == 64 or TILE_K <= k and (TILE_X + TILE_Y) * TILE_K <= 256 * 128
+  - TILE_K == LINE or TILE_K <= k and (TILE_X + TILE_Y) * TILE_K <= 512 * LINE
   - CONSUMERS > 1 or TILE_X <= 128 and SUMS <= 128
   - CONSUMERS != 3 or TILE_X == 192
   - not ALTERNATE or ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
@@ -185,7 +200,7 @@ focus:
   # The rest, where it can matter.
   - GROUP == 8 or TILES_Y > 1 and GROUP < 2 * TILES_X and (GROUP == 1 if STREAMS else GROUP < 8 or WAVES > 1)
   - PREFETCH == 256 or (PREFETCH in [0, 1024] if BRIEF else PREFETCH <= k and STREAMS)
-  - RELEASE == 0 or STREAMS and SHARE > 1 and k > 512 or RELEASE > 512 and (BRIEF or REPACKS or HAS_TAIL)
+  - RELEASE == 0 or STREAMS and SHARE > 1 and k > 512 or RELEASE > 512 and (BRIEF or PACKS or HAS_TAIL)
   - PROMOTION == 128 or STREAMS
 
 estimate: >-
@@ -198,8 +213,9 @@ default:
   TILE_X: 128 if min(m, n) > 128 and m * n >= 64 * 128 * device.sm_count else 64
   TILE_Y: >-
     round_up(max(m, 1), 16) if SWAP
-    else 256 if TILE_X == 128 and m * n >= 128 * 192 * device.sm_count
+    else 256 if TILE_X == 128 and dtype not in ["e4m3", "e5m2"] and m * n >= 128 * 192 * device.sm_count
     else TILE_X
+  TILE_K: 128 / in_bytes
   CONSUMERS: TILE_X / 64
   CLUSTER_K: max(1, min(8, k / 512, device.sm_count / max(1, ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
   STORE: '"cluster" if CLUSTER_K > 1 else "staged"'
@@ -210,8 +226,8 @@ default:
   PREFETCH: 256
 
 workspace:
-  packed_x: {when: PACK_X, bytes: ROWS_X * PACKED_LD_X * 2}
-  packed_y: {when: PACK_Y, bytes: ROWS_Y * PACKED_LD_Y * 2}
+  packed_x: {when: PACK_X, bytes: ROWS_X * PACKED_LD_X * in_bytes}
+  packed_y: {when: PACK_Y, bytes: ROWS_Y * PACKED_LD_Y * in_bytes}
   partials:
     when: TAIL_TILES > 0
     bytes: (TAIL_WORKERS + TAIL_TILES) * SHARERS * TILE_X * TILE_Y * 4
@@ -222,7 +238,7 @@ tensor_maps:
     of: packed_x if PACK_X else b if SWAP else a
     dims: [COLS_X, ROWS_X]
     strides: [PACKED_LD_X if PACK_X else LD_X]
-    box: [64, (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y]
+    box: [LINE, (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y]
     swizzle: 128
     l2_promotion: PROMOTION
   map_y:
@@ -231,7 +247,7 @@ tensor_maps:
     dims: [COLS_Y, ROWS_Y]
     strides: [PACKED_LD_Y if PACK_Y else LD_Y]
     box: [PANEL_Y, (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X]
-    swizzle: PANEL_Y * 2
+    swizzle: PANEL_Y * in_bytes
     l2_promotion: PROMOTION
   map_d:
     when: TMA_STORE
@@ -259,6 +275,15 @@ launch:
     args:
       - [[b if SWAP else a, int64(LD_X), ROWS_X, COLS_X], packed_x, int64(PACKED_LD_X), PACK_BLOCKS_X]
       - [[a if SWAP else b, int64(LD_Y), ROWS_Y, COLS_Y], packed_y, int64(PACKED_LD_Y), PACK_BLOCKS_Y]
+
+  - when: REORIENTS
+    kernel: reorient
+    grid: [PACK_BLOCKS_X + PACK_BLOCKS_Y]
+    block: [256]
+    dependent_launch: true
+    args:
+      - [b if SWAP else a, int64(LD_X), packed_x, int64(PACKED_LD_X), ROWS_X, COLS_X, FLIP_X, PACK_BLOCKS_X]
+      - [a if SWAP else b, int64(LD_Y), packed_y, int64(PACKED_LD_Y), ROWS_Y, COLS_Y, FLIP_Y, PACK_BLOCKS_Y]
 
   - kernel: multiply
     grid: [WORKERS * CLUSTER]

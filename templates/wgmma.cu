@@ -1,9 +1,12 @@
-// 16-bit GEMM for Hopper. A producer feeds a ring of stages, and consumer warpgroups multiply them.
+// GEMM for Hopper. A producer feeds a ring of stages, and consumer warpgroups multiply them.
 #include "wgmma/loads.cuh"
+#include "wgmma/multiply.cuh"
 #include "wgmma/reduction.cuh"
 #include "wgmma/staged_store.cuh"
 #if REPACKS
 #include "common/repack.cuh"
+#elif REORIENTS
+#include "common/reorient.cuh"
 #endif
 
 namespace tilesmith {
@@ -68,50 +71,6 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
   }
 }
 
-/// Multiplies `blocks` stages into `sums`, freeing each while the next is in the tensor cores.
-template <class AfterIssue, class AfterLastIssue>
-__device__ void multiply_stages(Sums& sums, Ring& ring, u32 blocks, u32 x_in_tile,
-                                const ClusterPlace& place, AfterIssue after_issue,
-                                AfterLastIssue after_last_issue) {
-  const u32 lane = threadIdx.x % 32;
-  const auto free_stage = [&](u32 stage) {
-    if (lane < place.sharers) Ring::empty(stage).arrive_in_block(place.first_sharer + lane);
-  };
-  const u64 first_x = TileX::descriptor(ring.first_address() + TileX::step_to(x_in_tile, 0) * 16);
-  const u64 first_y = TileY::descriptor(ring.first_address() + TileX::kBytes);
-  u32 previous = 0;
-#pragma unroll 1
-  for (u32 block = 0; block < blocks; ++block, ring.advance()) {
-    const u32 to_stage = ring.stage() * (kStageBytes / 16);
-    ring.wait_until_full();
-    wgmma_begin();
-#pragma unroll
-    for (int k = 0; k < TILE_K; k += 16) {
-#pragma unroll
-      for (int i = 0; i < kRowBlocks; ++i) {
-        wgmma<TileX::kMnMajor, TileY::kMnMajor>(
-            sums[i], moved(first_x, to_stage + TileX::step_to(i * 64, k)),
-            moved(first_y, to_stage + TileY::step_to(0, k)), block > 0 || k > 0);
-      }
-      // Issuing blocks while the tensor cores are busy, so a wait after the whole stage would
-      // hold the previous one for most of this one's time.
-      if (k == 0) {
-        wgmma_commit();
-        wgmma_wait<1>();
-        if (block > 0) free_stage(previous);
-      }
-    }
-    wgmma_commit();
-    previous = ring.stage();
-    after_issue();
-  }
-  after_last_issue();
-  wgmma_wait<0>();
-  if (blocks > 0) free_stage(previous);
-#pragma unroll
-  for (int i = 0; i < kRowBlocks; ++i) pin_registers(sums[i]);
-}
-
 /// A team's next tile, and the stages of the other team's that come before it.
 struct Job {
   Work work;
@@ -136,7 +95,7 @@ __device__ inline Job next_job(Queue& queue, bool other_team_first, const Schedu
 
 /// Consumers share each tile, or with ALTERNATE take turns, one storing while the other multiplies.
 __device__ inline void consume(const TensorMap& map_d, const TensorMap& map_d_rest,
-                               const Epilogue& epilogue, float4* partials, const Schedule& schedule,
+                               const Epilogue& epilogue, Quad* partials, const Schedule& schedule,
                                const Settings& settings, const ClusterPlace& place, u32 warp) {
   const u32 consumer = warp / 4;
   const u32 team = ALTERNATE ? consumer : 0;
@@ -160,7 +119,7 @@ __device__ inline void consume(const TensorMap& map_d, const TensorMap& map_d_re
       Ring::turn(team).wait((turn + team + 1) % 2);
     }
     multiply_stages(
-        sums, ring, work.k_end - work.k_begin, x_in_tile, place,
+        sums, ring, work.k_end - work.k_begin, Stages(ring, x_in_tile, place),
         [&] {
           if constexpr (kStore == Store::deferred) deferred.store_a_round(buffers, out);
         },
@@ -205,7 +164,7 @@ __device__ inline void set_up_barriers(const Settings& settings, const ClusterPl
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     multiply(const __grid_constant__ TensorMap map_x, const __grid_constant__ TensorMap map_y,
              const __grid_constant__ TensorMap map_d, const __grid_constant__ TensorMap map_d_rest,
-             const Matrix x, const Matrix y, const Epilogue epilogue, float4* partials,
+             const Matrix x, const Matrix y, const Epilogue epilogue, Quad* partials,
              const Schedule schedule, const Settings settings) {
   const ClusterPlace place(settings);
   const u32 warp = warp_index(), warpgroup = warp / 4;

@@ -84,11 +84,13 @@ struct MBarrier {
   }
 
   /// Writes to the shared memory of block `rank`, and counts the bytes on its copy of the barrier.
-  __device__ void send(u32 rank, u32 to, const float* four) const {
+  template <class Word>
+  __device__ void send(u32 rank, u32 to, const Word* four) const {
     asm volatile(
-        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32"
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32"
         " [%0], {%1, %2, %3, %4}, [%5];" ::"r"(in_block(to, rank)),
-        "f"(four[0]), "f"(four[1]), "f"(four[2]), "f"(four[3]), "r"(in_block(address, rank))
+        "r"(bits_of(four[0])), "r"(bits_of(four[1])), "r"(bits_of(four[2])), "r"(bits_of(four[3])),
+        "r"(in_block(address, rank))
         : "memory");
   }
 

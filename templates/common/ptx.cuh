@@ -17,6 +17,9 @@ struct alignas(sizeof(T) * N) Vector {
   T at[N];
 };
 
+__device__ inline u32 bits_of(float value) { return __float_as_uint(value); }
+__device__ inline u32 bits_of(int value) { return value; }
+
 __device__ inline u32 shared_address(const void* pointer) {
   return static_cast<u32>(__cvta_generic_to_shared(pointer));
 }

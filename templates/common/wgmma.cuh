@@ -1,9 +1,41 @@
-// Warpgroup matrix instructions on 16-bit operands in shared memory, with f32 sums.
+// Warpgroup matrix instructions on operands in shared memory.
 #pragma once
 
 #include "common/ptx.cuh"
 
 namespace tilesmith {
+
+// What differs between the input types. Only 16-bit operands can be MN-major.
+#if defined(TILESMITH_INPUT_F16)
+#define TS_TYPES "k16.f32.f16.f16"
+#elif defined(TILESMITH_INPUT_BF16)
+#define TS_TYPES "k16.f32.bf16.bf16"
+#elif defined(TILESMITH_INPUT_TF32)
+#define TS_TYPES "k8.f32.tf32.tf32"
+#elif defined(TILESMITH_INPUT_E4M3)
+#define TS_TYPES "k32.f32.e4m3.e4m3"
+#elif defined(TILESMITH_INPUT_E5M2)
+#define TS_TYPES "k32.f32.e5m2.e5m2"
+#else
+#define TS_TYPES "k32.s32.s8.s8"
+#endif
+
+#if defined(TILESMITH_INPUT_F16) || defined(TILESMITH_INPUT_BF16)
+#define TS_OPTIONS(major_x, major_y) ", 1, 1, %" #major_x ", %" #major_y
+#elif defined(TILESMITH_INPUT_I8)
+#define TS_OPTIONS(major_x, major_y) ""
+#else
+#define TS_OPTIONS(major_x, major_y) ", 1, 1"
+#endif
+
+#ifdef TILESMITH_INPUT_I8
+#define TS_SUM "+r"
+#else
+#define TS_SUM "+f"
+#endif
+
+/// The k of one instruction.
+constexpr int kWgmmaK = 32 / sizeof(Input);
 
 /// Describes an operand in shared memory whose rows are kRowBytes (32, 64 or 128) long and
 /// swizzled over that width. `panel_bytes` separates the boxes of an MN-major operand.
@@ -30,9 +62,9 @@ __device__ inline void wgmma_wait() {
 
 /// The compiler takes wgmma to be finished when issued. This keeps later reads behind the wait.
 template <int N>
-__device__ inline void pin_registers(float (&sums)[N]) {
+__device__ inline void pin_registers(Accumulator (&sums)[N]) {
 #pragma unroll
-  for (int i = 0; i < N; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+  for (int i = 0; i < N; ++i) asm volatile("" : TS_SUM(sums[i])::"memory");
 }
 
 /// Moves registers between warpgroups.
@@ -60,12 +92,6 @@ __device__ inline void store_matrices(u32 address, const u32 (&pairs)[4]) {
                  : "memory");
   }
 }
-
-#ifdef TILESMITH_INPUT_BF16
-#define TS_TYPES "bf16.bf16"
-#else
-#define TS_TYPES "f16.f16"
-#endif
 
 /// Both elements of a pair, rounded to the 16-bit output type.
 __device__ inline u32 pack_pair(float low, float high) {
@@ -114,18 +140,18 @@ __device__ inline u32 pack_pair(float low, float high) {
 #define TS_UP_TO_248(F) TS_UP_TO_240(F) F(120, 121, 122, 123)
 #define TS_UP_TO_256(F) TS_UP_TO_248(F) F(124, 125, 126, 127)
 #define TS_NAMES(a, b, c, d) ", %" #a ", %" #b ", %" #c ", %" #d
-#define TS_SUMS(a, b, c, d) , "+f"(sums[a]), "+f"(sums[b]), "+f"(sums[c]), "+f"(sums[d])
+#define TS_SUMS(a, b, c, d) , TS_SUM(sums[a]), TS_SUM(sums[b]), TS_SUM(sums[c]), TS_SUM(sums[d])
 
-/// wgmma<kMnMajorX, kMnMajorY>(sums, x, y, add): sums = X (64 x 16) Y (16 x width) + (add ? sums : 0).
+/// wgmma<kMnMajorX, kMnMajorY>(sums, x, y, add): sums = X (64 x k) Y (k x width) + (add ? sums : 0).
 /// Sum i of lane l in warp w is at x = 16 w + l / 4 + 8 (i / 2 % 2), y = 8 (i / 4) + 2 (l % 4) + i % 2.
 #define TS_DEFINE_WGMMA(width, at_x, at_y, at_add, at_major_x, at_major_y)                      \
   template <bool kMnMajorX, bool kMnMajorY>                                                     \
-  __device__ inline void wgmma(float (&sums)[width / 2], u64 x, u64 y, bool add) {              \
+  __device__ inline void wgmma(Accumulator (&sums)[width / 2], u64 x, u64 y, bool add) {        \
     asm volatile("{ .reg .pred add; setp.ne.u32 add, %" #at_add ", 0;\n"                        \
-                 "wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." TS_TYPES                 \
+                 "wgmma.mma_async.sync.aligned.m64n" #width TS_TYPES                            \
                  " {%0, %1, %2, %3" TS_UP_TO_##width(TS_NAMES) "}, %" #at_x ", %" #at_y         \
-                 ", add, 1, 1, %" #at_major_x ", %" #at_major_y "; }"                           \
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                   \
+                 ", add" TS_OPTIONS(at_major_x, at_major_y) "; }"                               \
+                 : TS_SUM(sums[0]), TS_SUM(sums[1]), TS_SUM(sums[2]), TS_SUM(sums[3])           \
                    TS_UP_TO_##width(TS_SUMS)                                                    \
                  : "l"(x), "l"(y), "r"(u32{add}), "n"(int{kMnMajorX}), "n"(int{kMnMajorY}));    \
   }

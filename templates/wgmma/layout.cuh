@@ -23,15 +23,20 @@ constexpr int kTileN = SWAP ? TILE_X : TILE_Y;
 static_assert(kRowBlocks * 64 * (CONSUMERS / kTeams) == TILE_X);
 
 using Queue = WorkQueue<HAS_TAIL>;
-using Sums = float[kRowBlocks][TILE_Y / 2];
+#ifdef TILESMITH_INPUT_I8
+using Quad = int4;
+#else
+using Quad = float4;
+#endif
+using Sums = Accumulator[kRowBlocks][TILE_Y / 2];
 
-/// One k block of an operand in shared memory, oriented as in global memory.
+/// One k block of an operand in shared memory, oriented as TMA finds it.
 template <int kExtent, bool kIsMnMajor>
 struct OperandTile {
   static constexpr bool kMnMajor = kIsMnMajor;
   static constexpr int kRows = kMnMajor ? TILE_K : kExtent;
   static constexpr int kCols = kMnMajor ? kExtent : TILE_K;
-  static constexpr int kPanelCols = gcd(kCols, 64);
+  static constexpr int kPanelCols = gcd(kCols, 128 / sizeof(Input));
   static constexpr int kRowBytes = kPanelCols * sizeof(Input);
   static constexpr int kPanelBytes = kRows * kRowBytes;
   static constexpr int kBytes = kRows * kCols * sizeof(Input);
@@ -40,15 +45,19 @@ struct OperandTile {
   /// What to add to the tile's descriptor to reach (at, k), where `at` is a multiple of 64.
   static constexpr u32 step_to(u32 at, u32 k) {
     const u32 row = kMnMajor ? k : at, col = kMnMajor ? at : k;
-    return (col / kPanelCols * kPanelBytes + row * kRowBytes + col % kPanelCols * 2) / 16;
+    return (col / kPanelCols * kPanelBytes + row * kRowBytes + col % kPanelCols * sizeof(Input)) /
+           16;
   }
 
   __device__ static u64 descriptor(u32 address) {
     return matrix_descriptor<kRowBytes>(address, kMnMajor ? kPanelBytes : 16);
   }
 };
-using TileX = OperandTile<TILE_X, SWAP ? !kTransB : kTransA>;
-using TileY = OperandTile<TILE_Y, SWAP ? kTransA : !kTransB>;
+// Operands of other sizes than 16 bits have been reoriented if they were MN-major.
+constexpr bool kMnMajorA = kTransA && sizeof(Input) == 2,
+               kMnMajorB = !kTransB && sizeof(Input) == 2;
+using TileX = OperandTile<TILE_X, (SWAP ? kMnMajorB : kMnMajorA)>;
+using TileY = OperandTile<TILE_Y, (SWAP ? kMnMajorA : kMnMajorB)>;
 
 /// What the launch plan decides, at no cost in compiling.
 struct Settings {

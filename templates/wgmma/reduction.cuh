@@ -5,7 +5,7 @@
 
 namespace tilesmith {
 
-__device__ inline void add_to(float4& total, const float4& term) {
+__device__ inline void add_to(Quad& total, const Quad& term) {
   total = {total.x + term.x, total.y + term.y, total.z + term.z, total.w + term.w};
 }
 
@@ -25,7 +25,7 @@ class ClusterReduction {
   /// Every consumer thread, once. The other threads of the block call `sync_cluster`.
   __device__ void run(const Epilogue& out, const Sums& sums, TilePlace origin) const {
     const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    const u32 inbox = kBarrierBytes + lane * sizeof(float4);
+    const u32 inbox = kBarrierBytes + lane * sizeof(Quad);
     const u32 sharer = __clusterRelativeBlockRank() - place_.first_sharer;
 
     // The parcels land on the stages, so all blocks must be done with those.
@@ -42,15 +42,15 @@ class ClusterReduction {
 
 #pragma unroll 2
     for (u32 i = warp; i < owned(); i += kWarps) {
-      const auto* terms = reinterpret_cast<const float4*>(shared + inbox) + i * blocks_ * 32;
-      float4 total = terms[0];
+      const auto* terms = reinterpret_cast<const Quad*>(shared + inbox) + i * blocks_ * 32;
+      Quad total = terms[0];
 #pragma unroll
       for (u32 k = 1; k < kMaxBlocks; ++k) {
         if (k < blocks_) add_to(total, terms[k * 32]);
       }
       const u32 parcel = i * blocks_ + place_.k, quad = parcel / kWarps, sender = parcel % kWarps;
       const TilePlace in_block = first_quad(sender * 32 + lane);
-      const float totals[] = {total.x, total.y, total.z, total.w};
+      const Accumulator totals[] = {total.x, total.y, total.z, total.w};
       store_quads<1>(out, totals,
                      origin.x + (sender / 4 * kRowBlocks + quad / kQuads) * 64 + in_block.x,
                      origin.y + quad % kQuads * 8 + in_block.y);
@@ -59,7 +59,7 @@ class ClusterReduction {
 
  private:
   static constexpr u32 kMaxBlocks = 8, kWarps = kTeamThreads / 32, kQuads = TILE_Y / 8;
-  static constexpr u32 kParcels = kWarps * kRowBlocks * kQuads, kParcelBytes = 32 * sizeof(float4);
+  static constexpr u32 kParcels = kWarps * kRowBlocks * kQuads, kParcelBytes = 32 * sizeof(Quad);
 
   /// Exact below 8,192.
   __device__ u32 over_blocks(u32 value) const { return value * reciprocal_ >> 16; }
@@ -74,8 +74,8 @@ class ClusterReduction {
 constexpr u32 kQuadsPerRowBlock = TILE_Y / 8 * 128;
 constexpr u32 kQuadsPerTile = TILE_X / 64 * kQuadsPerRowBlock;
 
-__device__ inline void store_partial(float4* tile, const Sums& sums, u32 x_in_tile) {
-  float4* to = tile + x_in_tile / 64 * kQuadsPerRowBlock + threadIdx.x % 128;
+__device__ inline void store_partial(Quad* tile, const Sums& sums, u32 x_in_tile) {
+  Quad* to = tile + x_in_tile / 64 * kQuadsPerRowBlock + threadIdx.x % 128;
 #pragma unroll
   for (int block = 0; block < kRowBlocks; ++block) {
 #pragma unroll
@@ -89,18 +89,18 @@ __device__ inline void store_partial(float4* tile, const Sums& sums, u32 x_in_ti
 /// Finishes the schedule's tail. The grid is (quads of a tile, block of the cluster, tail tile);
 /// the threads along y share one quad's terms between them.
 extern "C" __global__ void __launch_bounds__(256)
-    reduce_partials(const float4* partials, const Epilogue epilogue, const Schedule schedule,
+    reduce_partials(const Quad* partials, const Epilogue epilogue, const Schedule schedule,
                     u32 cluster_x) {
-  __shared__ float4 subtotals[256];
+  __shared__ Quad subtotals[256];
   const u32 quad = blockIdx.x * blockDim.x + threadIdx.x, tail_tile = blockIdx.z;
   const u32 first = schedule.first_worker(tail_tile), last = schedule.last_worker(tail_tile);
   const TilePlace tile = schedule.order.place(schedule.whole_tiles + tail_tile);
   wait_for_previous_kernel();
   release_next_kernel();
 
-  float4 total{};
+  Quad total{};
   for (u32 worker = first + threadIdx.y; worker <= last; worker += 8 * blockDim.y) {
-    float4 terms[8] = {};
+    Quad terms[8] = {};
 #pragma unroll
     for (u32 i = 0; i < 8; ++i) {
       const u32 from = worker + i * blockDim.y;
@@ -120,7 +120,7 @@ extern "C" __global__ void __launch_bounds__(256)
   const u32 tile_x = tile.x * cluster_x + blockIdx.y % cluster_x;
   const u32 tile_y = (tile.y * gridDim.y + blockIdx.y) / cluster_x;
   const TilePlace in_block = first_quad(quad % 128);
-  const float sums[] = {total.x, total.y, total.z, total.w};
+  const Accumulator sums[] = {total.x, total.y, total.z, total.w};
   store_quads<1>(epilogue.with_scalars(), sums,
                  tile_x * TILE_X + quad / kQuadsPerRowBlock * 64 + in_block.x,
                  tile_y * TILE_Y + quad % kQuadsPerRowBlock / 128 * 8 + in_block.y);

@@ -34,8 +34,8 @@ __device__ void finish_round(RoundWords& words, const Epilogue& out, const Sums&
     if constexpr (sizeof(Output) == 2) {
       words[i / 2] = pack_pair(scaled(i), scaled(i + 1));
     } else {
-      words[i] = __float_as_uint(scaled(i));
-      words[i + 1] = __float_as_uint(scaled(i + 1));
+      words[i] = bits_of(scaled(i));
+      words[i + 1] = bits_of(scaled(i + 1));
     }
   }
 }

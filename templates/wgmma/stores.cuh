@@ -14,8 +14,8 @@ __device__ inline TilePlace first_quad(u32 thread) {
   return {thread / 32 % 4 * 16 + thread % 32 / 4, thread % 4 * 2};
 }
 
-__device__ inline float scaled_in_quad(const Epilogue& out, const float* quad, int i, u32 x,
-                                       u32 y) {
+__device__ inline Accumulator scaled_in_quad(const Epilogue& out, const Accumulator* quad, int i,
+                                             u32 x, u32 y) {
   x += i / 2 * 8;
   y += i % 2;
   return out.scaled(quad[i], row_of(x, y), col_of(x, y));
@@ -23,7 +23,7 @@ __device__ inline float scaled_in_quad(const Epilogue& out, const float* quad, i
 
 /// Stores kQuads neighbouring quads, the first at (x, y) of the problem.
 template <int kQuads>
-__device__ void store_quads(const Epilogue& out, const float* sums, u32 x, u32 y) {
+__device__ void store_quads(const Epilogue& out, const Accumulator* sums, u32 x, u32 y) {
   Output values[kQuads * 4];
 #pragma unroll
   for (int i = 0; i < kQuads * 4; ++i) {

@@ -27,9 +27,11 @@ void PrintTo(const Claim& claim, std::ostream* out) { *out << claim.strategy; }
 
 std::vector<Claim> claims() {
   using enum DType;
-  std::vector<Claim> all{{"wgmma", 90, {f16, bf16}, 24}};
+  std::vector<Claim> all{{"wgmma", 90, {f16, bf16, tf32, e4m3, f16, bf16, e5m2, i8}, 32}};
   for (const int arch : {75, 80, 86, 89, 90, 100, 120}) {
     all.push_back({"tiled", arch, {f32, f64, i32}, 3});
+    all.push_back({"sliced", arch, {f32, i32}, 2});
+    if (arch >= 80) all.push_back({"dmma", arch, {f64}, 2});
     all.push_back({"wmma", arch, arch < 80 ? std::vector{f16} : std::vector{f16, bf16}, 2});
   }
   return all;
@@ -44,7 +46,8 @@ Problem random_problem(DType dtype, std::mt19937_64& random) {
   problem.n = size();
   problem.k = random() % 16 == 0 ? 0 : size();
   problem.dtype = dtype;
-  problem.out_dtype = size_bytes(dtype) == 2 && random() % 2 == 0 ? DType::f32 : dtype;
+  problem.out_dtype =
+      size_bytes(dtype) == 2 && random() % 2 == 0 ? DType::f32 : default_out_dtype(dtype);
   problem.layout = static_cast<Layout>(random() % 4);
   problem.beta = static_cast<double>(random() % 2);
   return completed(problem);
