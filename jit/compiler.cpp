@@ -137,8 +137,8 @@ CompileJob make_compile_job(const Strategy& strategy, const Configuration& confi
       .options = {kOptions.begin(), kOptions.end()},
   };
   job.options.push_back("--gpu-architecture=" + target(strategy, device));
-  std::string& define = job.headers[kDefineHeader] = "\n";
-  std::string& undefine = job.headers[kUndefineHeader] = "\n";
+  std::string& define = job.headers[kDefineHeader] = '\n';
+  std::string& undefine = job.headers[kUndefineHeader] = '\n';
   for (const auto& [name, value] : macros(strategy, config, problem, device)) {
     define += fmt::format("#define {} {}\n", name, value);
     undefine += fmt::format("#undef {}\n", name);

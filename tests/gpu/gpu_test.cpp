@@ -15,9 +15,9 @@
 namespace tilesmith::tuner {
 namespace {
 
-int setting(const char* name, int otherwise) {
+int setting(const char* name, std::int64_t otherwise) {
   const char* text = std::getenv(name);
-  return text != nullptr ? std::stoi(text) : otherwise;
+  return text != nullptr ? std::stoi(text) : static_cast<int>(otherwise);
 }
 
 /// A hung kernel cannot be stopped from within its process, except by ending that.

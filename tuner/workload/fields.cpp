@@ -54,7 +54,7 @@ void split_shape(Fields& fields) {
   std::string rest = shape.mapped();
   constexpr std::string_view kTimesSign = "×";
   for (auto at = rest.find(kTimesSign); at != std::string::npos; at = rest.find(kTimesSign)) {
-    rest.replace(at, kTimesSign.size(), "x");
+    rest.replace(at, kTimesSign.size(), 1, 'x');
   }
   if (std::ranges::count(rest, 'x') != 2) {
     throw InputError(
