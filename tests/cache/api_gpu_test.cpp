@@ -68,7 +68,7 @@ class Api : public ::testing::Test {
     EXPECT_TRUE(test.is_right(tolerance));
   }
 
-  ScratchFolder folder;
+  ScratchDirectory folder;
   const Handle handle{folder.path().string()};
   int caches = 0;
 };

@@ -37,7 +37,7 @@ TEST(CompiledDeathTest, ASecondProcessNeedsNoNvrtc) {
   // This style runs the test again in a new process, which finds the folder in its environment.
   ::testing::GTEST_FLAG(death_test_style) = "threadsafe";
   constexpr const char* kVariable = "TILESMITH_TEST_FOLDER";
-  std::optional<ScratchFolder> folder;
+  std::optional<ScratchDirectory> folder;
   if (std::getenv(kVariable) == nullptr) {
     setenv(kVariable, folder.emplace().path().c_str(), 1);
     Entry entry = made_up_entry(f32_problem(64, 64, 64));
@@ -50,7 +50,7 @@ TEST(CompiledDeathTest, ASecondProcessNeedsNoNvrtc) {
 }
 
 TEST(Compiled, ADamagedCopyIsCompiledAgain) {
-  const ScratchFolder folder;
+  const ScratchDirectory folder;
   const std::string image = *naive_kernel(folder.path()).image;
   for (const auto& file : std::filesystem::directory_iterator(folder.path() / "compiled")) {
     std::filesystem::resize_file(file, file.file_size() / 2);
@@ -59,7 +59,7 @@ TEST(Compiled, ADamagedCopyIsCompiledAgain) {
 }
 
 TEST(Compiled, AFolderThatCannotBeWrittenStillGivesTheBinary) {
-  ScratchFolder folder;
+  ScratchDirectory folder;
   EXPECT_TRUE(naive_kernel(folder.write("file", "")).image->starts_with("\177ELF"));
 }
 

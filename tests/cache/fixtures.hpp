@@ -1,49 +1,13 @@
-// Scratch folders, problems and made-up entries for the cache's tests.
+// Problems and made-up entries for the cache's tests.
 #pragma once
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
-#include <stdexcept>
 #include <string>
 
 #include "cache/store.hpp"
 #include "jit/compiler.hpp"
+#include "tests/scratch_directory.hpp"
 
 namespace tilesmith::cache::testing {
-
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::string name = (std::filesystem::temp_directory_path() / "tilesmith-XXXXXX").string();
-    if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
-    path_ = name;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-
-  /// Returns the file's path.
-  std::string write(const std::string& name, const std::string& bytes) {
-    std::ofstream(path_ / name, std::ios::binary) << bytes;
-    return (path_ / name).string();
-  }
-
-  [[nodiscard]] std::string read(const std::filesystem::path& name) const {
-    std::ostringstream bytes;
-    bytes << std::ifstream(path_ / name, std::ios::binary).rdbuf();
-    return bytes.str();
-  }
-
- private:
-  std::filesystem::path path_;
-};
 
 inline jit::Problem f32_problem(std::int64_t m, std::int64_t n, std::int64_t k) {
   jit::Problem problem;

@@ -9,7 +9,7 @@ namespace tilesmith::cache::testing {
 namespace {
 
 TEST(Sqlite, ValuesComeBackAsTheyWereBound) {
-  const ScratchFolder folder;
+  const ScratchDirectory folder;
   Database database(folder.path() / "a.db", Database::Mode::read_write);
   database.execute("CREATE TABLE t (i, r, s, b, e NOT NULL)");
   const std::string text = "it's'); DROP TABLE t; --";
@@ -28,7 +28,7 @@ TEST(Sqlite, ValuesComeBackAsTheyWereBound) {
 }
 
 TEST(Sqlite, OnlyACommittedTransactionLasts) {
-  const ScratchFolder folder;
+  const ScratchDirectory folder;
   Database database(folder.path() / "a.db", Database::Mode::read_write);
   database.execute("CREATE TABLE t (i)");
   for (const int value : {1, 2}) {
@@ -42,7 +42,7 @@ TEST(Sqlite, OnlyACommittedTransactionLasts) {
 }
 
 TEST(Sqlite, ReadersTakeAnyFileNameAndCannotWrite) {
-  const ScratchFolder folder;
+  const ScratchDirectory folder;
   const auto file = folder.path() / "50%25 off? #1.db";
   EXPECT_THROW(Database(file, Database::Mode::read_only), jit::Error);
   Database(file, Database::Mode::read_write).execute("PRAGMA user_version = 7");

@@ -37,7 +37,7 @@ class Store : public ::testing::Test {
     EXPECT_EQ(folder.read("sm_90.db"), before);
   }
 
-  ScratchFolder folder;
+  ScratchDirectory folder;
 };
 
 TEST_F(Store, AnEntryComesBackWholeAndCanServe) {

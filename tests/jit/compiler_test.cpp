@@ -28,7 +28,7 @@ class Compiler : public testing::Test {
     return specialization(*strategy, config_at(*strategy, 0), gemm(8, 8, 8), h100());
   }
 
-  Folder folder_;
+  ScratchDirectory folder_;
 };
 
 TEST_F(Compiler, BuildsTheNaiveKernelWithAReportOfItsRegisters) {

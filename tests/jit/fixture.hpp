@@ -4,13 +4,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <string>
 
 #include "jit/error.hpp"
 #include "jit/strategy.hpp"
+#include "tests/scratch_directory.hpp"
 
 namespace tilesmith::jit {
 
@@ -43,26 +41,5 @@ std::string error_of(const Call& call) {
   }
   return "(no error)";
 }
-
-class Folder {
- public:
-  Folder() : path_(testing::TempDir() + "tilesmith_jit_XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) throw Error("cannot make " + path_);
-  }
-  ~Folder() { std::filesystem::remove_all(path_); }
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-
-  /// Returns the file's path.
-  std::string write(const std::string& name, const std::string& text) {
-    const auto file = std::filesystem::path(path_) / name;
-    std::filesystem::create_directories(file.parent_path());
-    std::ofstream(file, std::ios::binary) << text;
-    return file;
-  }
-
- private:
-  std::string path_;
-};
 
 }  // namespace tilesmith::jit

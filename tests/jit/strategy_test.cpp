@@ -84,13 +84,13 @@ TEST(Strategy, RefusesOversizeInput) {
   EXPECT_THAT(error_of([&] { strategy_of(bomb); }), HasSubstr("aliases expanded"));
   EXPECT_THAT(error_of([] { strategy_of("description: " + std::string(200000, '[')); }),
               StartsWith("s.yaml:"));
-  Folder folder;
+  ScratchDirectory folder;
   const std::string big = folder.write("big.yaml", std::string(300000, '#'));
   EXPECT_THAT(error_of([&] { load_strategy(big); }), HasSubstr("256 KiB"));
 }
 
 TEST(Strategy, MissingFilesAreNamed) {
-  Folder folder;
+  ScratchDirectory folder;
   const std::string file = folder.write("s.yaml", "name: s\nsource: gone.cu\n" + kLaunch);
   EXPECT_THAT(error_of([&] { load_strategy(file); }),
               StartsWith(file + ":2: the source 'gone.cu'"));
@@ -101,7 +101,7 @@ TEST(Strategy, MissingFilesAreNamed) {
 }
 
 TEST(Strategy, AKernelWithoutCLinkageIsRefused) {
-  Folder folder;
+  ScratchDirectory folder;
   const std::string file = folder.write("s.yaml", "name: s\nsource: s.cu\n" + kLaunch);
   const auto error_with = [&](const std::string& source) {
     folder.write("s.cu", source);
@@ -113,7 +113,7 @@ TEST(Strategy, AKernelWithoutCLinkageIsRefused) {
 }
 
 TEST(Strategy, WindowsFilesAreTheSameStrategy) {
-  Folder plain, windows;
+  ScratchDirectory plain, windows;
   plain.write("s.cu", "// A\n");
   windows.write("s.cu", "\xEF\xBB\xBF// A\r\n");
   EXPECT_EQ(

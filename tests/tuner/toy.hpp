@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "tests/tuner/scratch_directory.hpp"
+#include "tests/scratch_directory.hpp"
 #include "tuner/measurer.hpp"
 #include "tuner/workload/workload.hpp"
 

@@ -16,7 +16,7 @@ namespace {
 
 /// One "group: problem" for each row, or the error without the file's folder.
 std::string read(const std::string& name, const std::string& text) {
-  cache::testing::ScratchFolder folder;
+  ScratchDirectory folder;
   try {
     std::string rows;
     for (const WorkloadRow& row : read_workload(folder.write(name, text))) {
@@ -148,7 +148,7 @@ TEST(YamlWorkload, ErrorsNameTheLineAndTheCause) {
 
 /// One "calls x problem" for each row, then what was left out, or the error. Without the folder.
 std::string read_record(const std::string& text) {
-  cache::testing::ScratchFolder folder;
+  ScratchDirectory folder;
   std::ostringstream rows, left_out;
   try {
     for (const WorkloadRow& row : read_workload(folder.write("record", text), left_out)) {
@@ -219,7 +219,7 @@ TEST(RecordedWorkload, ReadsAsEditorsSaveItAndAmongOtherOutput) {
 
 TEST(RecordedWorkload, CountsRepeatsAcrossChunksOfAGzipFile) {
   constexpr int kCalls = 60'000;  // 21 MB.
-  cache::testing::ScratchFolder folder;
+  ScratchDirectory folder;
   const std::string name = folder.path() / "log.gz", line = "50%" + trace();
   gzFile file = gzopen(name.c_str(), "w1");
   for (int call = 0; call < kCalls; ++call) gzputs(file, line.c_str());
@@ -295,7 +295,7 @@ TEST(RecordedWorkload, ATableMayCountCallsAndHaveAnyLabels) {
 }
 
 TEST(RecordedWorkload, TheLibrarysMissesComeBackWhole) {
-  cache::testing::ScratchFolder folder;
+  ScratchDirectory folder;
   jit::Problem odd = cache::testing::f32_problem(3, 5, 7);
   odd.a.pointer_align = 4;
   odd.device_scalars = true;

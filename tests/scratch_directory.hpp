@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace tilesmith::tuner {
+namespace tilesmith {
 
 class ScratchDirectory {
  public:
@@ -28,6 +28,7 @@ class ScratchDirectory {
 
   /// Returns the file's path.
   std::string write(const std::string& name, const std::string& text) const {
+    std::filesystem::create_directories((path_ / name).parent_path());
     std::ofstream(path_ / name, std::ios::binary) << text;
     return (path_ / name).string();
   }
@@ -40,4 +41,4 @@ class ScratchDirectory {
   std::filesystem::path path_;
 };
 
-}  // namespace tilesmith::tuner
+}  // namespace tilesmith
