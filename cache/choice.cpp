@@ -19,7 +19,7 @@ namespace {
 using jit::Operand;
 using Accept = std::function<bool(const Choice&)>;
 
-constexpr std::array kOperands = {Operand::a, Operand::b, Operand::c, Operand::d};
+using jit::kOperands;
 constexpr double kOtherTraitsDistance = 2;
 
 double doublings(std::int64_t from, std::int64_t to) {
@@ -174,7 +174,8 @@ double distance(const jit::Problem& from, const jit::Problem& to) {
   }
   for (const bool differs :
        {from.reads_c() != to.reads_c(), from.bias != to.bias,
-        from.device_scalars != to.device_scalars, from.activation != to.activation}) {
+        from.device_scalars != to.device_scalars, from.activation != to.activation,
+        from.scale_a != to.scale_a, from.scale_b != to.scale_b, from.function != to.function}) {
     if (differs) sum += 0.25;
   }
   return sum;

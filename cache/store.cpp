@@ -186,7 +186,7 @@ fs::path cache_directory(const std::optional<fs::path>& chosen) {
 
 std::string entry_key(const jit::Problem& problem, const jit::Device& device) {
   using enum jit::Operand;
-  return fmt::format(
+  std::string key = fmt::format(
       "gemm m={} n={} k={} {} {} {} batch={} align={},{},{},{} reads_c={:d} device_scalars={:d} "
       "bias={:d} {} sm_{} sms={} l2={} gbs={}",
       problem.m, problem.n, problem.k, name_of(problem.dtype), name_of(problem.out_dtype),
@@ -194,6 +194,12 @@ std::string entry_key(const jit::Problem& problem, const jit::Device& device) {
       alignment(problem, c), alignment(problem, d), problem.reads_c(), problem.device_scalars,
       problem.bias, name_of(problem.activation), device.arch, device.sm_count, device.l2_bytes,
       device.memory_bandwidth_gbs);
+  // Files hold these keys, so later fields are left out at their defaults.
+  if (problem.scale_a != jit::Scale::none || problem.scale_b != jit::Scale::none) {
+    key += fmt::format(" scales={},{}", name_of(problem.scale_a), name_of(problem.scale_b));
+  }
+  if (problem.function != nullptr) key += " function=" + problem.function->hash;
+  return key;
 }
 
 std::vector<Entry> read_entries(const fs::path& directory, int arch) {

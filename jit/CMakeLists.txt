@@ -10,6 +10,7 @@ add_library(tilesmith_jit STATIC
   expression.cpp
   expression_parser.cpp
   facts.cpp
+  function.cpp
   hash.cpp
   json.cpp
   kernel.cpp

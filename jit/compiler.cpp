@@ -24,8 +24,14 @@ using Accumulator = {};
 [[maybe_unused]] constexpr bool kTransA = {}, kTransB = {}, kReadsC = {}, kHasBias = {};
 enum class Activation {{ none, relu, gelu, gelu_tanh, silu }};
 [[maybe_unused]] constexpr Activation kActivation = Activation::{};
+enum class Scale {{ none, tensor, row }};
+[[maybe_unused]] constexpr Scale kScaleA = Scale::{}, kScaleB = Scale::{};
+}}
+{}namespace tilesmith {{
+__device__ inline Accumulator apply_function(Accumulator x) {{ return {}; }}
 }}
 )";
+constexpr const char* kFunctionHeader = "function.cu";
 
 struct DeviceType {
   const char* name;
@@ -65,11 +71,13 @@ std::string capitals(DType dtype) {
 std::string prelude(const Problem& p, const Device& device) {
   const DeviceType input = device_type(p.dtype);
   const DeviceType output = device_type(p.out_dtype);
-  return fmt::format(kPrelude,
-                     std::string(input.include) + (p.out_dtype == p.dtype ? "" : output.include),
-                     device.arch, capitals(p.dtype), capitals(p.out_dtype), input.name, output.name,
-                     device_type(accumulator_dtype(p.dtype)).name, p.transposed_a(),
-                     p.transposed_b(), p.reads_c(), p.bias, name_of(p.activation));
+  return fmt::format(
+      kPrelude, std::string(input.include) + (p.out_dtype == p.dtype ? "" : output.include),
+      device.arch, capitals(p.dtype), capitals(p.out_dtype), input.name, output.name,
+      device_type(accumulator_dtype(p.dtype)).name, p.transposed_a(), p.transposed_b(), p.reads_c(),
+      p.bias, name_of(p.activation), name_of(p.scale_a), name_of(p.scale_b),
+      p.function != nullptr ? fmt::format("#include \"{}\"\n", kFunctionHeader) : "",
+      p.function != nullptr ? "::epilogue(x)" : "x");
 }
 
 std::string target(const Strategy& strategy, const Device& device) {
@@ -114,6 +122,9 @@ std::string specialization(const Strategy& strategy, const Configuration& config
   if (problem.reads_c()) text += " reads_c";
   if (problem.bias) text += " bias";
   if (problem.activation != Activation::none) text.append(" ").append(name_of(problem.activation));
+  if (problem.scale_a != Scale::none) text.append(" scale_a=").append(name_of(problem.scale_a));
+  if (problem.scale_b != Scale::none) text.append(" scale_b=").append(name_of(problem.scale_b));
+  if (problem.function != nullptr) text.append(" function=").append(problem.function->hash);
   for (const auto& [name, value] : macros(strategy, config, problem, device)) {
     text.append(" ").append(name).append("=").append(value);
   }
@@ -137,6 +148,7 @@ CompileJob make_compile_job(const Strategy& strategy, const Configuration& confi
       .options = {kOptions.begin(), kOptions.end()},
   };
   job.options.push_back("--gpu-architecture=" + target(strategy, device));
+  if (problem.function != nullptr) job.headers[kFunctionHeader] = problem.function->source;
   std::string& define = job.headers[kDefineHeader] = '\n';
   std::string& undefine = job.headers[kUndefineHeader] = '\n';
   for (const auto& [name, value] : macros(strategy, config, problem, device)) {

@@ -16,9 +16,18 @@
 
 namespace tilesmith::jit {
 
-enum class Feature { alpha_beta, strides, device_scalars, batch, bias, activation };
-inline constexpr std::array<std::string_view, 6> kFeatureNames{
-    "alpha_beta", "strides", "device_scalars", "batch", "bias", "activation"};
+enum class Feature {
+  alpha_beta,
+  strides,
+  device_scalars,
+  batch,
+  bias,
+  activation,
+  scales,
+  function
+};
+inline constexpr std::array<std::string_view, 8> kFeatureNames{
+    "alpha_beta", "strides", "device_scalars", "batch", "bias", "activation", "scales", "function"};
 
 struct StrategyDefinition {
   struct Default {

@@ -21,7 +21,7 @@ void problem_fields(P& problem, const Visit& visit) {
   visit("beta", problem.beta);
   visit("device_scalars", problem.device_scalars);
   visit("bias", problem.bias);
-  for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d}) {
+  for (const Operand operand : kOperands) {
     const char letter = "abcd"[static_cast<int>(operand)];
     visit(std::string("ld") + letter, problem.placement(operand).ld);
     visit(std::string("stride_") + letter, problem.placement(operand).stride);
@@ -79,6 +79,9 @@ void to_json(Json& json, const Problem& problem) {
   json["out_dtype"] = name_of(problem.out_dtype);
   json["layout"] = name_of(problem.layout);
   json["activation"] = name_of(problem.activation);
+  if (problem.scale_a != Scale::none) json["scale_a"] = name_of(problem.scale_a);
+  if (problem.scale_b != Scale::none) json["scale_b"] = name_of(problem.scale_b);
+  if (problem.function != nullptr) json["function"] = problem.function->source;
 }
 
 void from_json(const Json& json, Problem& problem) {
@@ -95,6 +98,11 @@ void from_json(const Json& json, Problem& problem) {
   parsed.out_dtype = parse_dtype(name("out_dtype", default_out_dtype(parsed.dtype)));
   parsed.layout = parse_layout(name("layout", parsed.layout));
   parsed.activation = parse_activation(name("activation", parsed.activation));
+  parsed.scale_a = parse_scale(name("scale_a", parsed.scale_a));
+  parsed.scale_b = parse_scale(name("scale_b", parsed.scale_b));
+  std::string source;
+  read("function", source);
+  parsed.function = function_from(source);
   problem = completed(parsed);
 }
 

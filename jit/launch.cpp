@@ -64,7 +64,9 @@ class Resolver {
                 {Buffer::d},
                 given(Buffer::bias, problem_.bias),
                 given(Buffer::alpha_ptr, problem_.device_scalars),
-                given(Buffer::beta_ptr, problem_.device_scalars)};
+                given(Buffer::beta_ptr, problem_.device_scalars),
+                given(Buffer::scale_a_ptr, problem_.scale_a != Scale::none),
+                given(Buffer::scale_b_ptr, problem_.scale_b != Scale::none)};
     for (const LaunchDefinition::Piece& piece : definition_.launch.workspace) {
       Address& address = buffers_.emplace_back();
       if (evaluate_(piece.when) == 0) continue;

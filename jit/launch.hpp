@@ -20,8 +20,21 @@ inline constexpr std::size_t kTensorMapAlignment = 64;
 inline constexpr std::size_t kWorkspaceAlignment = 256;
 
 /// The first four are in the order of `Operand`.
-enum class Buffer { a, b, c, d, bias, alpha_ptr, beta_ptr, workspace, null };
-inline constexpr std::array kBufferNames{"a", "b", "c", "d", "bias", "alpha_ptr", "beta_ptr"};
+enum class Buffer {
+  a,
+  b,
+  c,
+  d,
+  bias,
+  alpha_ptr,
+  beta_ptr,
+  scale_a_ptr,
+  scale_b_ptr,
+  workspace,
+  null
+};
+inline constexpr std::array kBufferNames{
+    "a", "b", "c", "d", "bias", "alpha_ptr", "beta_ptr", "scale_a_ptr", "scale_b_ptr"};
 
 struct Address {
   Buffer buffer = Buffer::null;

@@ -34,6 +34,8 @@ Alignments needed_alignments(const Problem& p, const Launch& launch) {
                         need(p.bias, size_bytes(p.out_dtype)),
                         need(p.device_scalars, scalar_bytes),
                         need(p.device_scalars, scalar_bytes),
+                        need(p.scale_a != Scale::none, sizeof(float)),
+                        need(p.scale_b != Scale::none, sizeof(float)),
                         need(launch.workspace_bytes > 0, kWorkspaceAlignment)};
   for (const TensorMap& map : launch.tensor_maps) {
     std::size_t& bytes = alignments.at(static_cast<std::size_t>(map.address.buffer));
@@ -170,9 +172,10 @@ std::size_t Plan::workspace_bytes() const { return state_->launch.workspace_byte
 void Plan::launch(const Operands& operands, CUstream stream) const {
   const auto& [steps, tensor_maps, workspace_bytes] = state_->launch;
   if (steps.empty()) return;
-  const Pointers pointers{operands.a,        operands.b,         operands.c,
-                          operands.d,        operands.bias,      operands.alpha_ptr,
-                          operands.beta_ptr, operands.workspace, nullptr};
+  const Pointers pointers{operands.a,         operands.b,       operands.c,
+                          operands.d,         operands.bias,    operands.alpha_ptr,
+                          operands.beta_ptr,  operands.scale_a, operands.scale_b,
+                          operands.workspace, nullptr};
   check_pointers(pointers, state_->alignments);
   check_scalars(operands, state_->problem, state_->supports_alpha_beta);
   TensorMaps maps;

@@ -27,6 +27,8 @@ struct Operands {
   const void* alpha_ptr = nullptr;  ///< For problems with `device_scalars`.
   const void* beta_ptr = nullptr;
   void* workspace = nullptr;  ///< `workspace_bytes()` of any content, aligned to 256 bytes.
+  const void* scale_a = nullptr;
+  const void* scale_b = nullptr;
 };
 
 class Plan {

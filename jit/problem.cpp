@@ -25,7 +25,7 @@ constexpr std::array kDTypeNames{"f16"sv,  "bf16"sv, "f32"sv, "tf32"sv, "f64"sv,
 constexpr std::array kDTypeBytes{2, 2, 4, 4, 8, 1, 1, 1, 4};
 constexpr std::array kLayoutNames{"nn"sv, "nt"sv, "tn"sv, "tt"sv};
 constexpr std::array kActivationNames{"none"sv, "relu"sv, "gelu"sv, "gelu_tanh"sv, "silu"sv};
-constexpr std::array kOperands{Operand::a, Operand::b, Operand::c, Operand::d};
+constexpr std::array kScaleNames{"none"sv, "tensor"sv, "row"sv};
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 21> kAliases{{
     {"fp16", "f16"},      {"half", "f16"},           {"float16", "f16"},   {"bfloat16", "bf16"},
@@ -76,6 +76,10 @@ void check_sizes_and_types(const Problem& p) {
       p.activation != Activation::relu) {
     throw InputError(fmt::format("{} needs floating-point types", name_of(p.activation)));
   }
+  if (accumulator != DType::f32 && (p.scale_a != Scale::none || p.scale_b != Scale::none)) {
+    throw InputError(
+        fmt::format("scales need a type that is summed in f32, not {}", name_of(p.dtype)));
+  }
 }
 
 void complete_placement(Problem& p, Operand operand, bool packed_batch) {
@@ -116,6 +120,7 @@ std::string_view name_of(Layout layout) { return kLayoutNames.at(static_cast<int
 std::string_view name_of(Activation activation) {
   return kActivationNames.at(static_cast<int>(activation));
 }
+std::string_view name_of(Scale scale) { return kScaleNames.at(static_cast<int>(scale)); }
 
 DType parse_dtype(std::string_view text) { return parse_name<DType>(text, kDTypeNames, "type"); }
 Layout parse_layout(std::string_view text) {
@@ -124,6 +129,7 @@ Layout parse_layout(std::string_view text) {
 Activation parse_activation(std::string_view text) {
   return parse_name<Activation>(text, kActivationNames, "activation");
 }
+Scale parse_scale(std::string_view text) { return parse_name<Scale>(text, kScaleNames, "scale"); }
 
 int size_bytes(DType dtype) { return kDTypeBytes.at(static_cast<int>(dtype)); }
 
@@ -181,6 +187,7 @@ Problem from_column_major(const Problem& problem) {
   Problem swapped = problem;
   std::swap(swapped.m, swapped.n);
   std::swap(swapped.a, swapped.b);
+  std::swap(swapped.scale_a, swapped.scale_b);
   if (problem.layout == Layout::nt) swapped.layout = Layout::tn;
   if (problem.layout == Layout::tn) swapped.layout = Layout::nt;
   return swapped;
@@ -194,8 +201,11 @@ std::string describe(const Problem& p) {
   if (p.device_scalars) text += " device_scalars";
   if (!p.device_scalars && p.alpha != 1) text += fmt::format(" alpha={}", p.alpha);
   if (!p.device_scalars && p.beta != 0) text += fmt::format(" beta={}", p.beta);
+  if (p.scale_a != Scale::none) text += fmt::format(" scale_a={}", name_of(p.scale_a));
+  if (p.scale_b != Scale::none) text += fmt::format(" scale_b={}", name_of(p.scale_b));
   if (p.bias) text += " bias";
   if (p.activation != Activation::none) text += fmt::format(" {}", name_of(p.activation));
+  if (p.function != nullptr) text += fmt::format(" function={:.8}", p.function->hash);
   for (const Operand operand : kOperands) {
     if (operand == Operand::c && !p.reads_c()) continue;
     const Placement& place = p.placement(operand);

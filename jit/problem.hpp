@@ -1,25 +1,33 @@
-// D = activation(alpha * op(A) op(B) + beta * C + bias), row-major.
+// D = function(activation(alpha * scale_a * scale_b * op(A) op(B) + beta * C + bias)), row-major.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
+
+#include "jit/function.hpp"
 
 namespace tilesmith::jit {
 
 enum class DType { f16, bf16, f32, tf32, f64, e4m3, e5m2, i8, i32 };
 enum class Layout { nn, nt, tn, tt };
 enum class Activation { none, relu, gelu, gelu_tanh, silu };
+/// f32 factors on the GPU: one in all, or one for each row of op(A) or column of op(B).
+enum class Scale { none, tensor, row };
 enum class Operand { a, b, c, d };
+inline constexpr std::array kOperands{Operand::a, Operand::b, Operand::c, Operand::d};
 
 std::string_view name_of(DType dtype);
 std::string_view name_of(Layout layout);
 std::string_view name_of(Activation activation);
+std::string_view name_of(Scale scale);
 
 /// These ignore letter case, know the usual aliases (fp16, half, bfloat16) and throw InputError.
 DType parse_dtype(std::string_view text);
 Layout parse_layout(std::string_view text);
 Activation parse_activation(std::string_view text);
+Scale parse_scale(std::string_view text);
 
 int size_bytes(DType dtype);
 DType default_out_dtype(DType dtype);
@@ -49,6 +57,9 @@ struct Problem {
   bool device_scalars = false;  ///< Alpha and beta are read on the GPU; the two above are unused.
   bool bias = false;
   Activation activation = Activation::none;
+  Scale scale_a = Scale::none;  ///< Like the bias, the scales are shared by a batch.
+  Scale scale_b = Scale::none;
+  const Function* function = nullptr;
 
   bool operator==(const Problem&) const = default;
 

@@ -106,6 +106,10 @@ bool needs(const Problem& problem, Feature feature) {
       return problem.bias;
     case Feature::activation:
       return problem.activation != Activation::none;
+    case Feature::scales:
+      return problem.scale_a != Scale::none || problem.scale_b != Scale::none;
+    case Feature::function:
+      return problem.function != nullptr;
   }
   return true;
 }

@@ -9,7 +9,7 @@
 #include "jit/driver.hpp"
 #include "jit/error.hpp"
 #include "tuner/cache_files.hpp"
-#include "tuner/check.hpp"
+#include "tuner/workbench/check.hpp"
 
 namespace tilesmith::tuner {
 namespace {

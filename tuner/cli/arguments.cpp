@@ -32,6 +32,12 @@ void add_problem_flags(CLI::App& command, Arguments& arguments) {
   add("beta", "NUMBER", "Default 0");
   for (const char* name : {"lda", "ldb", "ldc", "ldd"}) add(name, "N", "Default packed");
   add("batch", "N", "Default 1");
+  for (const char* name : {"stride_a", "stride_b", "stride_c", "stride_d"}) {
+    add(name, "N", "Elements between a batch's matrices; default packed, 0 shares one");
+  }
+  for (const char* name : {"scale_a", "scale_b"})
+    add(name, "KIND", "none (default), tensor or row");
+  add("function", "FILE", "CUDA source that defines `epilogue(x)`, applied to each element last");
   add("activation", "NAME", "none (default), relu, gelu, gelu_tanh or silu");
   command
       .add_flag_callback(
@@ -93,6 +99,9 @@ void add_tune_flags(CLI::App& tune, Arguments& arguments) {
   tune.add_option("--search", arguments.search, "local (default), random or exhaustive");
   tune.add_option("--timeout", arguments.timeout, "For one launch of a candidate; default 5s");
   add_jobs(tune, arguments);
+  tune.add_option("--devices", arguments.devices, "GPUs to share the work, such as 0,1 or all")
+      ->type_name("LIST");
+  tune.add_flag("--no-vendor", arguments.no_vendor, "Do not time cuBLASLt beside the winners");
   tune.add_flag("--force", arguments.force, "Search on, even where there is nothing to do");
   tune.add_flag("--retry-failed", arguments.retry_failed, "Like --force, and repeat failed trials");
   tune.add_flag("--no-shipped", arguments.no_shipped, "Do not start from the shipped winners");

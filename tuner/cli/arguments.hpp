@@ -33,7 +33,9 @@ struct Arguments {
   std::string replay;
   std::string t4;
   std::string winners_export;
+  std::string devices;
   bool force = false;
+  bool no_vendor = false;
   bool retry_failed = false;
   bool no_shipped = false;
 
@@ -41,6 +43,7 @@ struct Arguments {
   std::string emit;
   std::vector<std::string> benchmark_flags;
   std::vector<std::string> sources;
+  std::string output;
 };
 
 /// Without a `command` after --help or --version, which it prints. Throws InputError.

@@ -6,13 +6,13 @@
 
 #include "cache/choice.hpp"
 #include "tuner/bench/bench.hpp"
-#include "tuner/check.hpp"
 #include "tuner/cli/arguments.hpp"
 #include "tuner/doctor.hpp"
 #include "tuner/formats/t1_space.hpp"
 #include "tuner/imports.hpp"
 #include "tuner/tune_result.hpp"
 #include "tuner/upkeep.hpp"
+#include "tuner/workbench/check.hpp"
 
 namespace tilesmith::cli {
 

@@ -23,7 +23,7 @@ enum class Variant {
   sized_alike,  ///< Packed, with the sizes nudged until the rows have those classes.
 };
 
-constexpr std::array kOperands = {Operand::a, Operand::b, Operand::c, Operand::d};
+using jit::kOperands;
 
 std::vector<Shape> edge_shapes(const jit::Device& device) {
   // Over two waves of the largest tiles, 128 x 256.

@@ -71,6 +71,13 @@ typedef enum tilesmith_activation {
   TILESMITH_SILU = 4
 } tilesmith_activation;
 
+/* f32 factors on the GPU that multiply the sums, as fp8 operands need. */
+typedef enum tilesmith_scale {
+  TILESMITH_SCALE_NONE = 0,
+  TILESMITH_SCALE_TENSOR = 1, /* One value. */
+  TILESMITH_SCALE_ROW = 2     /* m values for A, n for B. */
+} tilesmith_scale;
+
 typedef enum tilesmith_match {
   TILESMITH_MATCH_EXACT = 0,   /* Tuned for this problem on a GPU with these traits. */
   TILESMITH_MATCH_NEAREST = 1, /* The closest tuned kernel that is valid here. */
@@ -94,7 +101,11 @@ typedef struct tilesmith_problem {
   int32_t activation;     /* A tilesmith_activation. */
   /* For plans and queries: the bytes that each pointer will be aligned to. 0 means 16 or more. */
   int32_t align_a, align_b, align_c, align_d;
-  int32_t reserved; /* 0. */
+  int32_t reserved;         /* 0. */
+  int32_t scale_a, scale_b; /* Each a tilesmith_scale. */
+  /* Null, or CUDA source that defines `__device__ float epilogue(float x)` (double for f64, int
+   * for integers). It is applied to each element last, before rounding. */
+  const char* function;
 } tilesmith_problem;
 
 /* Device pointers. C may be D; nothing else may overlap D. */
@@ -109,6 +120,8 @@ typedef struct tilesmith_operands {
   const void* beta;
   void* workspace; /* Aligned to 256 bytes. Null: tilesmith allocates it in stream order. */
   size_t workspace_bytes;
+  const float* scale_a;
+  const float* scale_b;
 } tilesmith_operands;
 
 /* Which kernel serves a problem. The strings are never null. */
@@ -120,6 +133,9 @@ typedef struct tilesmith_info {
   const char* config;  /* "STAGES=4 TILE_M=128". */
   const char* warning; /* Why a better kernel was passed over, such as a damaged cache; or "". */
   size_t workspace_bytes;
+  /* For an exact match, as tuning measured them side by side; 0 where unknown. If `vendor_us` is
+   * the smaller, cuBLASLt was faster. */
+  double time_us, vendor_us;
 } tilesmith_info;
 
 /* Packed, row-major, nn, one matrix, alpha = 1, beta = 0. */

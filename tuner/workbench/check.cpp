@@ -1,4 +1,4 @@
-#include "tuner/check.hpp"
+#include "tuner/workbench/check.hpp"
 
 #include <fmt/format.h>
 

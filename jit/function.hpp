@@ -1,0 +1,21 @@
+// A user's element-wise function, as CUDA source that defines `epilogue(x)`.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace tilesmith::jit {
+
+inline constexpr std::size_t kMaxFunctionBytes = std::size_t{64} << 10;
+
+struct Function {
+  std::string source;
+  std::string hash;
+};
+
+/// The one object for this source, which lives as long as the process, so that problems can be
+/// compared and hashed by the pointer. Null for an empty source. Throws InputError.
+const Function* function_from(std::string_view source);
+
+}  // namespace tilesmith::jit

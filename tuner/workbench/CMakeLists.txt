@@ -1,0 +1,2 @@
+add_library(tilesmith_workbench STATIC check.cpp)
+target_link_libraries(tilesmith_workbench PUBLIC tilesmith_tuner)
