@@ -11,7 +11,10 @@ endif()
 project(tilesmith VERSION 0.1.0 LANGUAGES C CXX CUDA
         DESCRIPTION "Tunes CUDA matrix multiplications and serves the fastest kernels")
 
-option(TILESMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+option(TILESMITH_BUILD_TUNER "Build the tuner, its command and the examples" ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(TILESMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
+                       TILESMITH_BUILD_TUNER OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -31,13 +34,15 @@ find_package(SQLite3 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(benchmark REQUIRED)
 
 add_subdirectory(jit)
 add_subdirectory(cache)
-add_subdirectory(tuner)
-add_subdirectory(examples)
+if(TILESMITH_BUILD_TUNER)
+  find_package(CLI11 REQUIRED)
+  find_package(benchmark REQUIRED)
+  add_subdirectory(tuner)
+  add_subdirectory(examples)
+endif()
 include(cmake/install.cmake)
 
 if(TILESMITH_BUILD_TESTS)
