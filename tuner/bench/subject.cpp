@@ -37,6 +37,9 @@ ApiPlan make_api_plan(tilesmith_handle* handle, const jit::Problem& problem, Sca
   api.device_scalars = problem.device_scalars ? 1 : 0;
   api.bias = problem.bias ? 1 : 0;
   api.activation = static_cast<std::int32_t>(problem.activation);
+  api.scale_a = static_cast<std::int32_t>(problem.scale_a);
+  api.scale_b = static_cast<std::int32_t>(problem.scale_b);
+  api.function = problem.function != nullptr ? problem.function->source.c_str() : nullptr;
   const auto place = [](const jit::Placement& from, std::int64_t& ld, std::int64_t& stride,
                         std::int32_t& align) {
     ld = from.ld;
@@ -58,6 +61,8 @@ void launch_api_plan(const tilesmith_plan* plan, const jit::Operands& operands,
   tilesmith_operands api = tilesmith_operands_init(operands.a, operands.b, operands.d);
   api.c = operands.c;
   api.bias = operands.bias;
+  api.scale_a = static_cast<const float*>(operands.scale_a);
+  api.scale_b = static_cast<const float*>(operands.scale_b);
   api.alpha = operands.alpha_ptr;
   api.beta = operands.beta_ptr;
   api.workspace = operands.workspace;
@@ -161,31 +166,31 @@ Subject Subjects::from_strategy(const jit::StrategyPtr& strategy, const jit::Pro
   // An entry made from other sources is not the strategy that was asked about.
   if (!entries_) entries_ = cache::read_entries(options_.cache_directory, device.arch);
   const std::vector<jit::StrategyPtr> only = {strategy};
-  const cache::Choice choice = cache::choose(
-      {*entries_, cache::shipped_winners(device.arch), [&]() -> const auto& { return only;
-}
-}  // namespace tilesmith::tuner
-, problem, device,
-      [&](const cache::Choice& offered) {
-  return offered.kernel.strategy->source_hash == strategy->source_hash; });
-if (choice.kernel.strategy == cache::generic_kernel().strategy) {
-  subject.note = "no configuration is valid for this problem";
-  return subject;
-}
+  const auto strategies = [&]() -> const std::vector<jit::StrategyPtr>& { return only; };
+  const cache::Choice choice =
+      cache::choose({*entries_, cache::shipped_winners(device.arch), strategies}, problem, device,
+                    [&](const cache::Choice& offered) {
+                      return offered.kernel.strategy->source_hash == strategy->source_hash;
+                    });
+  if (choice.kernel.strategy == cache::generic_kernel().strategy) {
+    subject.note = "no configuration is valid for this problem";
+    return subject;
+  }
 
-jit::Kernel kernel = choice.kernel;
-jit::Configuration pins = options_.pinned;
-std::erase_if(pins, [&](const auto& pin) { return !kernel.config.contains(pin.first); });
-if (!pins.empty()) {
-  kernel = jit::build_kernel(strategy, with_pins(strategy, kernel.config, pins, problem, device),
-                             problem, device);
-} else if (!kernel.image) {
-  kernel = cache::with_image(kernel, problem, device, options_.cache_directory);
-}
-subject.match = pins.empty() ? cache::name_of(choice.match) : "pinned";
-subject.config = jit::to_text(kernel.config);
-subject.launcher = launcher_of(jit::Plan(kernel, jit::load_module(*kernel.image), problem, device));
-return subject;
+  jit::Kernel kernel = choice.kernel;
+  jit::Configuration pins = options_.pinned;
+  std::erase_if(pins, [&](const auto& pin) { return !kernel.config.contains(pin.first); });
+  if (!pins.empty()) {
+    kernel = jit::build_kernel(strategy, with_pins(strategy, kernel.config, pins, problem, device),
+                               problem, device);
+  } else if (!kernel.image) {
+    kernel = cache::with_image(kernel, problem, device, options_.cache_directory);
+  }
+  subject.match = pins.empty() ? cache::name_of(choice.match) : "pinned";
+  subject.config = jit::to_text(kernel.config);
+  subject.launcher =
+      launcher_of(jit::Plan(kernel, jit::load_module(*kernel.image), problem, device));
+  return subject;
 }
 
 }  // namespace tilesmith::tuner

@@ -5,14 +5,12 @@
 #include <vector>
 
 #include "cache/choice.hpp"
-#include "tuner/bench/bench.hpp"
 #include "tuner/cli/arguments.hpp"
+#include "tuner/cli/bench_output.hpp"
+#include "tuner/cli/cache_output.hpp"
+#include "tuner/cli/check_output.hpp"
+#include "tuner/cli/tune_output.hpp"
 #include "tuner/doctor.hpp"
-#include "tuner/formats/t1_space.hpp"
-#include "tuner/imports.hpp"
-#include "tuner/tune_result.hpp"
-#include "tuner/upkeep.hpp"
-#include "tuner/workbench/check.hpp"
 
 namespace tilesmith::cli {
 
@@ -23,27 +21,13 @@ struct Answer {
   cache::Choice choice;
 };
 
-void print_text(const tuner::TuneReport& report);
 void print_text(const Answer& answer);
-void print_text(const std::vector<tuner::BenchResult>& results);
-void print_text(const tuner::CheckReport& report);
 void print_text(const std::vector<tuner::WorkloadRow>& rows);
-void print_text(const std::vector<cache::Entry>& entries);
 void print_text(const std::vector<tuner::Finding>& findings);
-void print_text(const tuner::T1Report& report);
-void print_text(const tuner::ImportReport& report);
-void print_text(const tuner::PruneReport& report);
 
-void print_json(const tuner::TuneReport& report);
 void print_json(const Answer& answer);
-void print_json(const std::vector<tuner::BenchResult>& results);
-void print_json(const tuner::CheckReport& report);
 void print_json(const std::vector<tuner::WorkloadRow>& rows);
-void print_json(const std::vector<cache::Entry>& entries);
 void print_json(const std::vector<tuner::Finding>& findings);
-void print_json(const tuner::T1Report& report);
-void print_json(const tuner::ImportReport& report);
-void print_json(const tuner::PruneReport& report);
 
 template <typename Result>
 void print(const Arguments& arguments, const Result& result) {

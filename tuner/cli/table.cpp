@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sstream>
 
 namespace tilesmith::cli {
 
@@ -23,6 +24,19 @@ void print_table(const Table& table, std::string_view alignment) {
                                        : fmt::format("{:>{}}  ", row[column], widths[column]);
     }
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+std::string figure(const std::optional<double>& value, int decimals) {
+  return value ? fmt::format("{:.{}f}", *value, decimals) : "-";
+}
+
+void print_indented(const std::string& text, int most_lines) {
+  std::istringstream lines(text);
+  for (std::string line; most_lines > 0 && std::getline(lines, line);) {
+    if (line.empty()) continue;
+    fmt::print("      {}\n", line);
+    --most_lines;
   }
 }
 

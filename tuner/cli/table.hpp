@@ -1,6 +1,7 @@
-// Text in aligned columns.
+// Text in aligned columns and indented blocks.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,5 +13,11 @@ using Table = std::vector<std::vector<std::string>>;
 /// `alignment` has a `<` or a `>` for each column. A column that is empty below the first row is
 /// left out, unless there is only one row.
 void print_table(const Table& table, std::string_view alignment);
+
+/// "-" for nothing.
+std::string figure(const std::optional<double>& value, int decimals);
+
+/// Leaves out empty lines.
+void print_indented(const std::string& text, int most_lines);
 
 }  // namespace tilesmith::cli

@@ -1,0 +1,73 @@
+#include "tuner/cli/cache_output.hpp"
+
+#include <fmt/format.h>
+
+#include "tuner/cli/json_output.hpp"
+#include "tuner/cli/table.hpp"
+#include "tuner/figures.hpp"
+
+namespace tilesmith::cli {
+namespace {
+
+std::string serves(const cache::Entry& entry) {
+  if (!entry.kernel.image) return "nothing yet (imported)";
+  return fmt::format("{}{}", entry.general ? "neighbours too" : "this problem alone",
+                     entry.searched.empty() ? " (partial search)" : "");
+}
+
+Json entry_json(const cache::Entry& entry) {
+  Json json = entry.problem;
+  json.update(timed_json({entry.kernel.strategy->name, entry.kernel.config, entry.time_us}));
+  json["tflops"] = tuner::tflops(entry.problem, entry.time_us);
+  json["device"] = entry.device;
+  json["general"] = entry.general;
+  json["imported"] = !entry.kernel.image;
+  json["partial"] = entry.kernel.image && entry.searched.empty();
+  json["runners_up"] = list_of(entry.runners_up, timed_json);
+  return json;
+}
+
+}  // namespace
+
+void print_text(const std::vector<cache::Entry>& entries) {
+  Table table{{"arch", "GPU", "problem", "strategy", "us", "TFLOP/s", "serves"}};
+  for (const cache::Entry& entry : entries) {
+    table.push_back({jit::arch_name(entry.device.arch), entry.device.name,
+                     jit::describe(entry.problem), entry.kernel.strategy->name,
+                     figure(entry.time_us, 2),
+                     figure(tuner::tflops(entry.problem, entry.time_us), 1), serves(entry)});
+  }
+  if (!entries.empty()) print_table(table, "<<<<>><");
+}
+
+void print_json(const std::vector<cache::Entry>& entries) {
+  emit(Json::object({{"entries", list_of(entries, entry_json)}}));
+}
+
+void print_text(const tuner::ImportReport& report) {
+  fmt::print(
+      "Imported {} winners for {} problems. They serve once `tilesmith tune` has verified them.\n",
+      report.winners, report.problems);
+  if (report.tuned > 0) {
+    fmt::print("{} of the problems are tuned here already, and need `tune --force`.\n",
+               report.tuned);
+  }
+}
+
+void print_json(const tuner::ImportReport& report) {
+  emit({{"winners", report.winners}, {"problems", report.problems}, {"tuned", report.tuned}});
+}
+
+void print_text(const tuner::PruneReport& report) {
+  fmt::print("Dropped {} trials, {} binaries and {} imports, freeing {:.1f} MB.\n", report.trials,
+             report.binaries, report.imports, static_cast<double>(report.freed_bytes) / 1e6);
+}
+
+void print_json(const tuner::PruneReport& report) {
+  emit({{"trials", report.trials},
+        {"binaries", report.binaries},
+        {"imports", report.imports},
+        {"freed_bytes", report.freed_bytes}});
+}
+
+}  // namespace tilesmith::cli

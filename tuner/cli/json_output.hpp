@@ -1,0 +1,46 @@
+// What the commands' JSON has in common. Slow to compile: for the *_output.cpp files alone.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <vector>
+
+#include "jit/json.hpp"
+#include "tuner/tune_result.hpp"
+#include "tuner/workload/workload.hpp"
+
+namespace tilesmith::cli {
+
+using Json = nlohmann::json;
+
+inline void emit(const Json& json) {
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <typename Item, typename Convert>
+Json list_of(const std::vector<Item>& items, const Convert& convert) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(convert(item));
+  return list;
+}
+
+inline Json row_json(const tuner::WorkloadRow& row) {
+  Json json = row.problem;
+  json["group"] = row.group;
+  return json;
+}
+
+inline Json timed_json(const tuner::Timed& timed) {
+  return {{"strategy", timed.strategy},
+          {"config", jit::config_to_json(timed.config)},
+          {"time_us", timed.time_us}};
+}
+
+}  // namespace tilesmith::cli

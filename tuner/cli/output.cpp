@@ -1,0 +1,70 @@
+#include "tuner/cli/output.hpp"
+
+#include <fmt/format.h>
+
+#include "tuner/cli/json_output.hpp"
+#include "tuner/cli/table.hpp"
+
+namespace tilesmith::cli {
+namespace {
+
+Json finding_json(const tuner::Finding& finding) {
+  return {{"name", finding.name},
+          {"ok", finding.ok},
+          {"detail", finding.detail},
+          {"advice", finding.advice}};
+}
+
+}  // namespace
+
+void print_text(const Answer& answer) {
+  const cache::Choice& choice = answer.choice;
+  Table table{
+      {"problem", jit::describe(answer.problem) + " on " + jit::arch_name(answer.device.arch)},
+      {"match", fmt::format("{}{}", name_of(choice.match), choice.shipped ? " (shipped)" : "")},
+      {"strategy", choice.kernel.strategy->name},
+      {"config", jit::to_text(choice.kernel.config)}};
+  if (choice.tuned_for) {
+    table.push_back({"tuned for", fmt::format("{}: {:.2f} us", jit::describe(*choice.tuned_for),
+                                              choice.time_us)});
+  }
+  print_table(table, "<<");
+}
+
+void print_json(const Answer& answer) {
+  const cache::Choice& choice = answer.choice;
+  emit({{"problem", answer.problem},
+        {"arch", jit::arch_name(answer.device.arch)},
+        {"match", name_of(choice.match)},
+        {"shipped", choice.shipped},
+        {"strategy", choice.kernel.strategy->name},
+        {"config", jit::config_to_json(choice.kernel.config)},
+        {"tuned_for", or_null(choice.tuned_for)},
+        {"time_us", choice.tuned_for ? Json(choice.time_us) : Json()}});
+}
+
+void print_text(const std::vector<tuner::WorkloadRow>& rows) {
+  Table table{{"group", "problem"}};
+  for (const auto& row : rows) table.push_back({row.group, jit::describe(row.problem)});
+  print_table(table, "<<");
+}
+
+void print_json(const std::vector<tuner::WorkloadRow>& rows) {
+  emit(Json::object({{"problems", list_of(rows, row_json)}}));
+}
+
+void print_text(const std::vector<tuner::Finding>& findings) {
+  Table table;
+  for (const tuner::Finding& finding : findings) {
+    const char* verdict = finding.gpu_only ? "missing" : "FAILED";
+    table.push_back({finding.name, finding.ok ? "ok" : verdict, finding.detail});
+    if (!finding.ok) table.push_back({"", "", finding.advice});
+  }
+  print_table(table, "<<<");
+}
+
+void print_json(const std::vector<tuner::Finding>& findings) {
+  emit(Json::object({{"checks", list_of(findings, finding_json)}}));
+}
+
+}  // namespace tilesmith::cli

@@ -1,0 +1,118 @@
+#include "tuner/cli/tune_output.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <map>
+
+#include "tuner/cli/json_output.hpp"
+#include "tuner/cli/table.hpp"
+#include "tuner/figures.hpp"
+
+namespace tilesmith::cli {
+namespace {
+
+constexpr int kFailuresShown = 10;  // Of each outcome.
+constexpr int kLinesOfACause = 4;
+
+std::string headline(const jit::Problem& problem, const tuner::Timed& timed) {
+  if (problem == jit::Problem()) return fmt::format("{:.2f} us", timed.time_us);
+  return fmt::format("{}, {:.2f} us, {:.1f} TFLOP/s", timed.strategy, timed.time_us,
+                     tuner::tflops(problem, timed.time_us));
+}
+
+void print_tally(const tuner::Tally& tally) {
+  if (tally.evaluations + tally.resumed == 0) return;
+  std::string line = fmt::format("  trials: {}", tally.evaluations);
+  for (const tuner::Outcome outcome : tuner::kOutcomes) {
+    if (tally.count(outcome) > 0)
+      line += fmt::format(", {} {}", name_of(outcome), tally.count(outcome));
+  }
+  if (tally.resumed > 0) line += fmt::format("; from earlier runs: {}", tally.resumed);
+  fmt::print("{}\n", line);
+
+  std::map<tuner::Outcome, int> shown;
+  for (const tuner::TrialRecord& trial : tally.failures) {
+    if (shown[trial.outcome]++ >= kFailuresShown) continue;
+    fmt::print("    {}: {} {}\n", name_of(trial.outcome), trial.strategy->name,
+               jit::to_text(trial.config));
+    print_indented(trial.cause, kLinesOfACause);
+  }
+}
+
+void print_result(const tuner::TuneResult& result, const std::string& kernel) {
+  constexpr std::array kStatuses{"", "nothing to do", "no strategy serves it", "failed",
+                                 "interrupted"};
+  const jit::Problem& problem = result.row.problem;
+  std::string summary = kStatuses.at(static_cast<std::size_t>(result.status));
+  if (result.best) {
+    summary = headline(problem, *result.best) + (summary.empty() ? "" : " (" + summary + ")");
+  }
+  fmt::print("{}: {}\n", kernel.empty() ? jit::describe(problem) : kernel, summary);
+  if (result.best) fmt::print("  {}\n", jit::to_text(result.best->config));
+  if (result.kept)
+    fmt::print("  the cache keeps its winner: {}\n", headline(problem, *result.kept));
+  if (result.best && result.optimum_us) {
+    fmt::print("  {:.3f} of the best recorded speed\n", *result.optimum_us / result.best->time_us);
+  }
+  for (const std::string& note : result.notes) fmt::print("  {}\n", note);
+  print_tally(result.tally);
+}
+
+Json failure_json(const tuner::TrialRecord& trial) {
+  return {{"strategy", trial.strategy->name},
+          {"config", jit::config_to_json(trial.config)},
+          {"outcome", name_of(trial.outcome)},
+          {"cause", trial.cause}};
+}
+
+Json tune_json(const tuner::TuneResult& result, const tuner::TuneReport& report) {
+  constexpr std::array kStatuses{"tuned", "current", "not_served", "failed", "interrupted"};
+  Json json = report.kernel.empty() ? row_json(result.row) : Json{{"kernel", report.kernel}};
+  json["status"] = kStatuses.at(static_cast<std::size_t>(result.status));
+  json["replay"] = report.replay;
+  json["strategy"] = json["time_us"] = json["tflops"] = nullptr;
+  json["config"] = Json::object();
+  if (result.best) {
+    json.update(timed_json(*result.best));
+    if (report.kernel.empty())
+      json["tflops"] = tuner::tflops(result.row.problem, result.best->time_us);
+  }
+  if (result.kept) json["kept"] = timed_json(*result.kept);
+  if (result.optimum_us) json["optimum_us"] = *result.optimum_us;
+  json["general"] = result.general;
+  json["runners_up"] = list_of(result.runners_up, timed_json);
+  json["evaluations"] = result.tally.evaluations;
+  json["resumed"] = result.tally.resumed;
+  for (const tuner::Outcome outcome : tuner::kOutcomes) {
+    json["trials"][std::string(name_of(outcome))] = result.tally.count(outcome);
+  }
+  json["failures"] = list_of(result.tally.failures, failure_json);
+  json["notes"] = result.notes;
+  return json;
+}
+
+}  // namespace
+
+void print_text(const tuner::TuneReport& report) {
+  if (report.replay) {
+    const jit::Device& device = report.device;
+    fmt::print("Replay of times recorded on {}{}: nothing is measured or stored.\n",
+               device.name.empty() ? "an unnamed GPU" : device.name,
+               device.arch > 0 ? " (" + jit::arch_name(device.arch) + ")" : "");
+  }
+  for (const tuner::TuneResult& result : report.results) print_result(result, report.kernel);
+}
+
+void print_json(const tuner::TuneReport& report) {
+  const auto convert = [&](const auto& result) { return tune_json(result, report); };
+  emit({{"replay", report.replay},
+        {"device", report.device},
+        {"results", list_of(report.results, convert)},
+        {"evaluations", report.trials},
+        {"binaries_compiled", report.binaries_compiled},
+        {"elapsed_s", report.elapsed_s},
+        {"gpu_busy_s", report.gpu_busy_s}});
+}
+
+}  // namespace tilesmith::cli
