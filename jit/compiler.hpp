@@ -15,11 +15,16 @@ struct CompileJob {
   std::string source;
   std::map<std::string, std::string> headers;
   std::vector<std::string> options;
+  /// These two ask for more in `Compiled`, and do not change the image.
+  bool want_ptx = false;
+  std::vector<std::string> name_expressions{};  ///< "scale<float, 4>": each is instantiated.
 };
 
 struct Compiled {
-  std::string image;  ///< The CUBIN.
+  std::string image;  ///< The CUBIN; PTX where the target is a compute_XY.
   std::string log;    ///< Warnings, and ptxas's report of registers and spills.
+  std::string ptx{};  ///< With `want_ptx`.
+  std::vector<std::string> lowered_names{};  ///< The symbols of the `name_expressions`.
 };
 
 /// The target, the prelude and the compiled-in macros, as text. Two problems that give the same
@@ -34,10 +39,21 @@ std::string binary_key(const Strategy& strategy, const std::string& specializati
 CompileJob make_compile_job(const Strategy& strategy, const Configuration& config,
                             const Problem& problem, const Device& device);
 
-/// Loads NVRTC on first use (Error if there is none). Throws CompileError.
+/// The same job with source lines in its image, for Nsight Compute and compute-sanitizer.
+/// `binary_key` does not name that image.
+inline CompileJob with_line_info(CompileJob job) {
+  job.options.emplace_back("--generate-line-info");
+  return job;
+}
+
+/// Loads NVRTC on first use (Error if there is none). Throws CompileError, whose first line names
+/// the mistake if it is a common one.
 Compiled compile(const CompileJob& job);
 
 /// "13.0". Loads NVRTC.
 std::string nvrtc_version();
+
+/// What this NVRTC compiles for, ascending: 75, 80, ... Loads NVRTC.
+const std::vector<int>& nvrtc_architectures();
 
 }  // namespace tilesmith::jit

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
@@ -45,6 +46,23 @@ Device typical_device(int arch) {
   }
   throw InputError(
       fmt::format("no typical card is known for {}; choose one of {}", arch_name(arch), known));
+}
+
+Device posing_as(int arch, const Device& real) {
+  if (arch > real.arch) {
+    throw InputError(fmt::format("a GPU of {} cannot run the code of {}, which is newer",
+                                 arch_name(real.arch), arch_name(arch)));
+  }
+  const Device card = typical_device(arch);
+  Device device = real;
+  device.name = fmt::format("{} as {}", real.name, arch_name(arch));
+  device.arch = arch;
+  device.as_ptx = true;
+  device.shared_memory_per_block =
+      std::min(card.shared_memory_per_block, real.shared_memory_per_block);
+  device.shared_memory_per_sm = std::min(card.shared_memory_per_sm, real.shared_memory_per_sm);
+  device.max_threads_per_sm = std::min(card.max_threads_per_sm, real.max_threads_per_sm);
+  return device;
 }
 
 Device detect_device(int ordinal) {

@@ -18,6 +18,7 @@ struct Device {
   int max_threads_per_block = 1024;
   int max_threads_per_sm = 2048;
   int registers_per_sm = 65536;
+  bool as_ptx = false;  ///< Code is compiled to this architecture's PTX, which any later GPU runs.
 
   bool operator==(const Device&) const = default;
 };
@@ -28,6 +29,10 @@ int parse_arch(std::string_view text);
 
 /// The best-known card of an architecture (an H100 SXM for 90), for work without a GPU.
 Device typical_device(int arch);
+
+/// The real GPU posing as the typical card of an architecture that is no newer: code takes that
+/// card's paths, within the limits of both, and runs as PTX. Throws InputError.
+Device posing_as(int arch, const Device& real);
 
 /// Asks the driver, without making a context. Throws NoGpuError.
 Device detect_device(int ordinal = 0);

@@ -9,6 +9,7 @@
 
 #include "jit/definition.hpp"
 #include "jit/error.hpp"
+#include "jit/rounding.hpp"
 
 namespace tilesmith::jit {
 namespace {
@@ -18,8 +19,6 @@ using Blank = LaunchStep::Blank;
 constexpr std::int64_t kMaxInt = std::numeric_limits<std::int32_t>::max();
 constexpr std::int64_t kMaxWorkspacePieceBytes = std::int64_t{1} << 44;
 constexpr std::int64_t kMaxClusterBlocks = 16;
-
-std::size_t round_up(std::size_t bytes, std::size_t to) { return (bytes + to - 1) / to * to; }
 
 [[noreturn]] void refuse(const std::string& place, const std::string& cause) {
   throw CudaError(fmt::format("{}: {}", place, cause), false);

@@ -19,6 +19,12 @@
   X(nvrtcCompileProgram)             \
   X(nvrtcGetProgramLogSize)          \
   X(nvrtcGetProgramLog)              \
+  X(nvrtcGetNumSupportedArchs)       \
+  X(nvrtcGetSupportedArchs)          \
+  X(nvrtcAddNameExpression)          \
+  X(nvrtcGetLoweredName)             \
+  X(nvrtcGetPTXSize)                 \
+  X(nvrtcGetPTX)                     \
   X(nvrtcGetCUBINSize)               \
   X(nvrtcGetCUBIN)
 
@@ -32,6 +38,7 @@ struct Nvrtc {
   TILESMITH_NVRTC_FUNCTIONS(TILESMITH_DECLARE)
 
   std::string version;
+  std::vector<int> architectures;
   std::vector<std::string> options;  ///< Those that depend on this machine.
   bool found_headers = false;
 };
@@ -41,20 +48,33 @@ fs::path cuda_home() {
   return home == nullptr ? "" : home;
 }
 
-void* open_library() {
-  std::vector<fs::path> folders;
-  if (const fs::path home = cuda_home(); !home.empty()) folders = {home / "lib64", home / "lib"};
-  // The empty folder stands for the loader's own search.
-  folders.insert(folders.end(), {"", TILESMITH_CUDA_LIBRARY_DIR, "/usr/local/cuda/lib64"});
-  const std::string versioned = fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000);
+void* open_first(std::initializer_list<fs::path> folders,
+                 std::initializer_list<std::string> names) {
   for (const fs::path& folder : folders) {
-    for (const char* name : {versioned.c_str(), "libnvrtc.so"}) {
+    for (const std::string& name : names) {
       if (void* library = dlopen((folder / name).c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
     }
   }
+  return nullptr;
+}
+
+void* open_library() {
+  // A toolkit's run-time package has only the numbered name.
+  const std::string own = fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000);
+  const std::string other = CUDA_VERSION < 13000 ? "libnvrtc.so.13" : "libnvrtc.so.12";
+  const std::string plain = "libnvrtc.so";
+  // The empty folder stands for the loader's own search.
+  const std::initializer_list<fs::path> usual{"", TILESMITH_CUDA_LIBRARY_DIR,
+                                              "/usr/local/cuda/lib64"};
+  void* library = nullptr;
+  if (const fs::path home = cuda_home(); !home.empty()) {
+    library = open_first({home / "lib64", home / "lib"}, {own, other, plain});
+  }
+  if (library == nullptr) library = open_first(usual, {own, plain});
+  if (library == nullptr) library = open_first(usual, {other});
+  if (library != nullptr) return library;
   throw Error(fmt::format(
-      "NVRTC ({}) was not found; install the CUDA Toolkit, or set CUDA_HOME to where it is",
-      versioned));
+      "NVRTC ({}) was not found; install the CUDA Toolkit, or set CUDA_HOME to where it is", own));
 }
 
 template <typename Function>
@@ -89,6 +109,10 @@ Nvrtc load_nvrtc() {
   int minor = 0;
   api.nvrtcVersion(&major, &minor);
   api.version = fmt::format("{}.{}", major, minor);
+  int count = 0;
+  api.nvrtcGetNumSupportedArchs(&count);
+  api.architectures.resize(count);
+  api.nvrtcGetSupportedArchs(api.architectures.data());
 
   Dl_info info{};
   dladdr(reinterpret_cast<void*>(api.nvrtcVersion), &info);
@@ -111,18 +135,25 @@ void check(nvrtcResult result) {
   if (result != NVRTC_SUCCESS) throw CompileError(nvrtc().nvrtcGetErrorString(result));
 }
 
-std::string log_of(nvrtcProgram program) {
+std::string output_of(nvrtcProgram program, decltype(&nvrtcGetPTXSize) get_size,
+                      decltype(&nvrtcGetPTX) get) {
   std::size_t size = 0;
-  check(nvrtc().nvrtcGetProgramLogSize(program, &size));
-  std::string log(size, '\0');
-  check(nvrtc().nvrtcGetProgramLog(program, log.data()));
-  std::erase(log, '\0');
-  return log;
+  check(get_size(program, &size));
+  std::string bytes(size, '\0');
+  if (size > 0) check(get(program, bytes.data()));
+  return bytes;
+}
+
+std::string as_text(std::string bytes) {
+  std::erase(bytes, '\0');
+  return bytes;
 }
 
 }  // namespace
 
 std::string nvrtc_version() { return nvrtc().version; }
+
+const std::vector<int>& nvrtc_architectures() { return nvrtc().architectures; }
 
 Compiled compile(const CompileJob& job) {
   const Nvrtc& api = nvrtc();
@@ -140,20 +171,32 @@ Compiled compile(const CompileJob& job) {
                                static_cast<int>(names.size()), texts.data(), names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(
       &program, api.nvrtcDestroyProgram);
+  for (const std::string& expression : job.name_expressions) {
+    check(api.nvrtcAddNameExpression(program, expression.c_str()));
+  }
   const nvrtcResult result =
       api.nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
 
-  Compiled compiled{.image = {}, .log = log_of(program)};
+  Compiled compiled{
+      .image = {},
+      .log = as_text(output_of(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog))};
   if (result != NVRTC_SUCCESS) {
     if (compiled.log.empty()) check(result);
     if (!api.found_headers)
       compiled.log += "\nThe CUDA Toolkit's headers were not found; set CUDA_HOME.";
     throw CompileError(compiled.log);
   }
-  std::size_t size = 0;
-  check(api.nvrtcGetCUBINSize(program, &size));
-  compiled.image.resize(size);
-  check(api.nvrtcGetCUBIN(program, compiled.image.data()));
+  const auto ptx = [&] {
+    return as_text(output_of(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX));
+  };
+  compiled.image = output_of(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
+  if (compiled.image.empty()) compiled.image = ptx();
+  if (job.want_ptx) compiled.ptx = ptx();
+  for (const std::string& expression : job.name_expressions) {
+    const char* lowered = nullptr;
+    check(api.nvrtcGetLoweredName(program, expression.c_str(), &lowered));
+    compiled.lowered_names.emplace_back(lowered);
+  }
   return compiled;
 }
 
