@@ -8,11 +8,14 @@
 #include "cache/arguments.hpp"
 #include "cache/gemm_ex.hpp"
 #include "cache/planner.hpp"
+#include "cache/status.hpp"
 #include "jit/error.hpp"
 #include "tilesmith/tilesmith.h"
 
 namespace cache = tilesmith::cache;
 namespace jit = tilesmith::jit;
+using cache::guarded;
+using cache::required;
 
 struct tilesmith_handle {
   cache::Planner planner;
@@ -28,39 +31,6 @@ namespace {
 constexpr std::size_t kFirstInfoBytes = 48;
 static_assert(sizeof(tilesmith_info) >= kFirstInfoBytes);
 static_assert(TILESMITH_MATCH_DEFAULT == static_cast<int>(cache::Match::untuned));
-
-thread_local std::string last_error;
-
-tilesmith_status failed(tilesmith_status status, const std::exception& error) noexcept {
-  try {
-    last_error = error.what();
-  } catch (const std::bad_alloc&) {
-    last_error.clear();
-  }
-  return status;
-}
-
-template <typename Work>
-tilesmith_status guarded(const Work& work) noexcept {
-  try {
-    work();
-    return TILESMITH_OK;
-  } catch (const jit::InputError& error) {
-    return failed(TILESMITH_BAD_ARGUMENT, error);
-  } catch (const jit::NoGpuError& error) {
-    return failed(TILESMITH_NO_GPU, error);
-  } catch (const jit::CudaError& error) {
-    return failed(TILESMITH_CUDA_ERROR, error);
-  } catch (const std::exception& error) {
-    return failed(TILESMITH_FAILED, error);
-  }
-}
-
-template <typename T>
-T& required(T* pointer, const char* name) {
-  if (pointer == nullptr) throw jit::InputError(std::string(name) + " is null");
-  return *pointer;
-}
 
 tilesmith_handle* new_handle(const char* cache_directory) {
   std::optional<std::filesystem::path> chosen;
@@ -87,10 +57,15 @@ void check_info(const tilesmith_info* info) {
 
 /// Writes only the fields that the caller's header has.
 void write_info(const cache::ReadyPlan& ready, tilesmith_info* info) {
-  const tilesmith_info full{info->struct_size,           static_cast<std::int32_t>(ready.match),
-                            ready.shipped ? 1 : 0,       ready.strategy.c_str(),
-                            ready.config.c_str(),        ready.warning.c_str(),
-                            ready.plan.workspace_bytes()};
+  const tilesmith_info full{info->struct_size,
+                            static_cast<std::int32_t>(ready.match),
+                            ready.shipped ? 1 : 0,
+                            ready.strategy.c_str(),
+                            ready.config.c_str(),
+                            ready.warning.c_str(),
+                            ready.plan.workspace_bytes(),
+                            ready.time_us,
+                            ready.vendor_us};
   std::memcpy(info, &full, std::min(full.struct_size, sizeof full));
 }
 
@@ -98,7 +73,7 @@ void write_info(const cache::ReadyPlan& ready, tilesmith_info* info) {
 
 const char* tilesmith_version() { return TILESMITH_VERSION; }
 
-const char* tilesmith_last_error() { return last_error.c_str(); }
+const char* tilesmith_last_error() { return cache::last_error.c_str(); }
 
 const char* tilesmith_match_name(std::int32_t match) {
   return cache::name_of(static_cast<cache::Match>(match)).data();

@@ -22,6 +22,7 @@ static_assert(sizeof(tilesmith_operands) >= kFirstOperandsBytes);
 static_assert(TILESMITH_I32 - TILESMITH_F16 == static_cast<int>(jit::DType::i32));
 static_assert(TILESMITH_TT == static_cast<int>(jit::Layout::tt));
 static_assert(TILESMITH_SILU == static_cast<int>(jit::Activation::silu));
+static_assert(TILESMITH_SCALE_ROW == static_cast<int>(jit::Scale::row));
 
 template <typename Struct>
 Struct read_sized(const Struct* given, const char* name, std::size_t first_bytes) {
@@ -121,6 +122,11 @@ jit::Problem row_major_problem(const tilesmith_problem& given) {
   problem.layout = checked<jit::Layout>(given.layout, TILESMITH_NN, TILESMITH_TT, "layout");
   problem.activation = checked<jit::Activation>(given.activation, TILESMITH_ACTIVATION_NONE,
                                                 TILESMITH_SILU, "activation");
+  problem.scale_a =
+      checked<jit::Scale>(given.scale_a, TILESMITH_SCALE_NONE, TILESMITH_SCALE_ROW, "scale_a");
+  problem.scale_b =
+      checked<jit::Scale>(given.scale_b, TILESMITH_SCALE_NONE, TILESMITH_SCALE_ROW, "scale_b");
+  if (given.function != nullptr) problem.function = jit::function_from(given.function);
   problem.bias = given.bias != 0;
   problem.device_scalars = given.device_scalars != 0;
   if (!problem.device_scalars) {
@@ -150,7 +156,12 @@ jit::Operands row_major_operands(const tilesmith_problem& problem,
   jit::Operands operands;
   operands.a = given.a;
   operands.b = given.b;
-  if (problem.order == TILESMITH_COLUMN_MAJOR) std::swap(operands.a, operands.b);
+  operands.scale_a = given.scale_a;
+  operands.scale_b = given.scale_b;
+  if (problem.order == TILESMITH_COLUMN_MAJOR) {
+    std::swap(operands.a, operands.b);
+    std::swap(operands.scale_a, operands.scale_b);
+  }
   operands.d = given.d;
   if (problem.device_scalars != 0 || problem.beta != 0) operands.c = given.c;
   if (problem.device_scalars != 0) {
@@ -169,6 +180,12 @@ jit::Operands row_major_operands(const tilesmith_problem& problem,
   }
   if (problem.device_scalars == 0 && (given.alpha != nullptr || given.beta != nullptr)) {
     throw jit::InputError("operands.alpha or beta is set but problem.device_scalars is 0");
+  }
+  if (problem.scale_a == TILESMITH_SCALE_NONE && given.scale_a != nullptr) {
+    throw jit::InputError("operands.scale_a is set but problem.scale_a is TILESMITH_SCALE_NONE");
+  }
+  if (problem.scale_b == TILESMITH_SCALE_NONE && given.scale_b != nullptr) {
+    throw jit::InputError("operands.scale_b is set but problem.scale_b is TILESMITH_SCALE_NONE");
   }
   return operands;
 }

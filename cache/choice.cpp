@@ -87,8 +87,12 @@ std::optional<jit::Kernel> unbuilt_kernel(const jit::StrategyPtr& strategy,
 std::optional<Choice> offer(const Entry& entry, const Sources& /*sources*/,
                             const jit::Problem& problem, const jit::Device& device) {
   if (!jit::can_serve(entry.kernel, problem, device)) return std::nullopt;
-  return Choice{match_of(entry, problem, device), false, entry.kernel, entry.problem,
-                entry.time_us};
+  return Choice{match_of(entry, problem, device),
+                false,
+                entry.kernel,
+                entry.problem,
+                entry.time_us,
+                entry.vendor_us};
 }
 
 std::optional<Choice> offer(const ShippedWinner& winner, const Sources& sources,
@@ -96,8 +100,12 @@ std::optional<Choice> offer(const ShippedWinner& winner, const Sources& sources,
   for (const jit::StrategyPtr& strategy : sources.strategies()) {
     if (strategy->name != winner.strategy) continue;
     if (const auto kernel = unbuilt_kernel(strategy, winner.config, problem, device)) {
-      return Choice{match_of(winner, problem, device), true, *kernel, winner.problem,
-                    winner.time_us};
+      return Choice{match_of(winner, problem, device),
+                    true,
+                    *kernel,
+                    winner.problem,
+                    winner.time_us,
+                    winner.vendor_us};
     }
   }
   return std::nullopt;

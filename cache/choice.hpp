@@ -23,6 +23,7 @@ struct Choice {
   jit::Kernel kernel;
   std::optional<jit::Problem> tuned_for;  ///< Nothing for a default.
   double time_us = 0;                     ///< Measured on `tuned_for`.
+  double vendor_us = 0;                   ///< Beside `time_us`; 0 if unknown.
 };
 
 /// How unlike two problems are: 0 for equal ones, and about 1 for each doubling of one size. Other

@@ -46,7 +46,9 @@ std::size_t Planner::KeyHash::operator()(const Key& key) const {
   std::size_t hash = key.context;
   for (const std::int64_t field :
        {p.m, p.n, p.k, p.batch, p.a.ld, p.b.ld, p.d.ld, p.a.stride,
-        static_cast<std::int64_t>(p.dtype), static_cast<std::int64_t>(p.layout)}) {
+        static_cast<std::int64_t>(p.dtype), static_cast<std::int64_t>(p.layout),
+        static_cast<std::int64_t>(p.activation), static_cast<std::int64_t>(p.scale_a),
+        static_cast<std::int64_t>(p.scale_b), reinterpret_cast<std::int64_t>(p.function)}) {
     hash = (hash ^ static_cast<std::size_t>(field)) * 0x9E3779B97F4A7C15;
   }
   return hash;
@@ -102,6 +104,10 @@ ReadyPlan Planner::make(const Key& key) {
   };
   const Choice choice =
       choose({winners.entries, shipped_winners(device.arch)}, key.problem, device, try_choice);
+  if (!plan && !jit::can_serve(choice.kernel, key.problem, device)) {
+    throw jit::Error(fmt::format("no kernel could be built for {}: {}", jit::describe(key.problem),
+                                 warning.empty() ? "no built-in strategy takes it" : warning));
+  }
   try {
     misses_.note(key.problem, choice.match);
   } catch (const jit::InputError& error) {
@@ -115,7 +121,9 @@ ReadyPlan Planner::make(const Key& key) {
           choice.shipped,
           choice.kernel.strategy->name,
           jit::to_text(choice.kernel.config),
-          warning};
+          warning,
+          choice.match == Match::exact ? choice.time_us : 0,
+          choice.match == Match::exact ? choice.vendor_us : 0};
 }
 
 const Planner::Winners& Planner::winners_for(int arch) {

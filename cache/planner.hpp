@@ -26,6 +26,8 @@ struct ReadyPlan {
   std::string strategy;
   std::string config;
   std::string warning;
+  double time_us = 0;  ///< Of an exact match; otherwise 0.
+  double vendor_us = 0;
 
   /// A null `operands.workspace` asks for managed workspace; otherwise it has `workspace_bytes`.
   void launch(const jit::Operands& operands, std::size_t workspace_bytes, CUstream stream) const;

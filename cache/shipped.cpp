@@ -35,10 +35,10 @@ const std::vector<ShippedWinner>& shipped_winners(int arch) {
 std::string shipped_line(const Entry& entry) {
   // Put together by hand so that a line starts with what a reviewer looks for.
   return fmt::format(
-      R"({{"about":{},"time_us":{},"strategy":{},"general":{},"config":{},"problem":{},"device":{}}})",
+      R"({{"about":{},"time_us":{},"vendor_us":{},"strategy":{},"general":{},"config":{},"problem":{},"device":{}}})",
       json(jit::describe(entry.problem)).dump(), std::round(entry.time_us * 1000) / 1000,
-      json(entry.kernel.strategy->name).dump(), entry.general,
-      jit::config_to_json(entry.kernel.config).dump(), json(entry.problem).dump(),
+      std::round(entry.vendor_us * 1000) / 1000, json(entry.kernel.strategy->name).dump(),
+      entry.general, jit::config_to_json(entry.kernel.config).dump(), json(entry.problem).dump(),
       json(entry.device).dump());
 }
 
@@ -51,11 +51,11 @@ std::vector<ShippedWinner> parse_shipped(std::string_view text, const std::strin
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     try {
       const json object = json::parse(line);
-      winners.push_back({jit::completed(object.at("problem").get<jit::Problem>()),
-                         object.at("device").get<jit::Device>(),
-                         object.at("strategy").get<std::string>(),
-                         jit::config_from_json(object.at("config")),
-                         object.at("time_us").get<double>(), object.value("general", false)});
+      winners.push_back(
+          {jit::completed(object.at("problem").get<jit::Problem>()),
+           object.at("device").get<jit::Device>(), object.at("strategy").get<std::string>(),
+           jit::config_from_json(object.at("config")), object.at("time_us").get<double>(),
+           object.value("general", false), object.value("vendor_us", 0.0)});
     } catch (const std::exception& error) {
       throw jit::InputError(fmt::format("{}:{}: {}", file_name, number, error.what()));
     }

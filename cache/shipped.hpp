@@ -19,6 +19,7 @@ struct ShippedWinner {
   jit::Configuration config;
   double time_us = 0;
   bool general = false;
+  double vendor_us = 0;
 };
 
 const std::vector<ShippedWinner>& shipped_winners(int arch);

@@ -60,7 +60,9 @@ std::string record_of(const Entry& entry) {
                        {"searched", entry.searched},
                        {"driver_version", entry.driver_version},
                        {"nvrtc_version", entry.nvrtc_version},
-                       {"timing_method", entry.timing_method}};
+                       {"timing_method", entry.timing_method},
+                       {"vendor_us", entry.vendor_us},
+                       {"disturbance", entry.disturbance}};
   return record.dump();
 }
 
@@ -82,6 +84,9 @@ Entry entry_from(const json& record) {
   record.at("driver_version").get_to(entry.driver_version);
   record.at("nvrtc_version").get_to(entry.nvrtc_version);
   record.at("timing_method").get_to(entry.timing_method);
+  // Older files lack these.
+  entry.vendor_us = record.value("vendor_us", 0.0);
+  entry.disturbance = record.value("disturbance", "");
   return entry;
 }
 

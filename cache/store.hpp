@@ -29,7 +29,8 @@ struct Entry {
   std::string driver_version;
   std::string nvrtc_version;
   std::string timing_method;
-  double vendor_us = 0;  ///< cuBLASLt's time in the same race as `time_us`; 0 if it did not run.
+  double vendor_us = 0;     ///< cuBLASLt's time in the same race as `time_us`; 0 if it did not run.
+  std::string disturbance;  ///< What may have skewed the times, such as throttling; or empty.
 };
 
 /// `chosen`, else $TILESMITH_CACHE, else $XDG_CACHE_HOME/tilesmith, else ~/.cache/tilesmith.

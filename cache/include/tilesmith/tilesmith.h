@@ -1,4 +1,6 @@
-/* tilesmith's C API: D = activation(alpha * op(A) op(B) + beta * C + bias) with the tuned kernel.
+/* tilesmith's C API. With the tuned kernel, it computes
+ *
+ *   D = function(activation(alpha * scale_a * scale_b * op(A) op(B) + beta * C + bias))
  *
  * Every function may be called from any thread, and none prints or exits. Work runs in the calling
  * thread's CUDA context; with none current, device 0's primary context is made current.

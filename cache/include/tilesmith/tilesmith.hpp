@@ -40,6 +40,11 @@ struct Info {
   std::string config;
   std::string warning;
   std::size_t workspace_bytes = 0;
+  /// For an exact match, as tuning measured them side by side; 0 where unknown.
+  double time_us = 0;
+  double vendor_us = 0;
+
+  [[nodiscard]] bool vendor_was_faster() const { return vendor_us > 0 && vendor_us < time_us; }
 };
 
 namespace detail {
@@ -54,7 +59,9 @@ inline Info copy_of(const tilesmith_info& info) {
           info.strategy,
           info.config,
           info.warning,
-          info.workspace_bytes};
+          info.workspace_bytes,
+          info.time_us,
+          info.vendor_us};
 }
 
 struct Release {
