@@ -10,6 +10,7 @@ add_library(tilesmith_tuner STATIC
   compile/compile_pool.cpp
   compile/compile_worker.cpp
   compile/resources.cpp
+  conditions.cpp
   doctor.cpp
   figures.cpp
   finals.cpp

@@ -102,7 +102,9 @@ class Reader {
                       parse_outcome(line.at("outcome").get<std::string>()),
                       line.value("time_us", 0.0),
                       std::clamp(line.value("estimate_us", 0.0), 0.0, kLongestTimeUs),
-                      line.value("cause", "")};
+                      line.value("cause", ""),
+                      line.value("measured_at_s", 0.0),
+                      parse_conditions(line.value("conditions", ""))};
     if (trial.outcome == Outcome::ok && !is_plausible(trial.time_us)) {
       throw jit::InputError("a trial that passed needs a time_us above 0 and below 10^12");
     }
@@ -171,6 +173,8 @@ void Recorder::add(const jit::Problem& problem, const TrialRecord& trial) {
   if (trial.outcome == Outcome::ok) line["time_us"] = trial.time_us;
   if (trial.estimate_us > 0) line["estimate_us"] = trial.estimate_us;
   if (!trial.cause.empty()) line["cause"] = trial.cause;
+  if (trial.measured_at_s > 0) line["measured_at_s"] = trial.measured_at_s;
+  if (trial.conditions != 0) line["conditions"] = conditions_text(trial.conditions);
   write(line_of(line));
 }
 

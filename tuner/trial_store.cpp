@@ -6,7 +6,7 @@
 
 #include "cache/store.hpp"
 #include "jit/compiler.hpp"
-#include "jit/error.hpp"
+#include "jit/hash.hpp"
 #include "jit/json.hpp"
 #include "tuner/cache_files.hpp"
 
@@ -14,7 +14,6 @@ namespace tilesmith::tuner {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr std::chrono::milliseconds kFlushInterval(200);
 
 constexpr const char* kSchema = R"(
   CREATE TABLE binaries (
@@ -25,6 +24,32 @@ constexpr const char* kSchema = R"(
     source_hash TEXT NOT NULL, problem_key TEXT NOT NULL,
     PRIMARY KEY (problem_key, strategy, source_hash, config));
 )";
+
+/// Columns that the format's first files lack. A tilesmith that does not know them leaves them
+/// NULL.
+constexpr const char* kAdditions = R"(
+  ALTER TABLE binaries ADD COLUMN checksum TEXT;
+  ALTER TABLE trials ADD COLUMN conditions TEXT;
+  ALTER TABLE trials ADD COLUMN measured_at_s REAL;
+)";
+
+bool has_additions(const cache::Database& database) {
+  return database.query("SELECT 1 FROM pragma_table_info('binaries') WHERE name = 'checksum'")
+      .step();
+}
+
+/// From the row's first columns: config, outcome, time_us, estimate_us, cause, measured_at_s,
+/// conditions.
+TrialRecord record_in(const cache::Statement& row, const jit::StrategyPtr& strategy) {
+  return {strategy,
+          jit::config_from_json(nlohmann::json::parse(row.text(0))),
+          parse_outcome(row.text(1)),
+          row.real(2),
+          row.real(3),
+          row.text(4),
+          row.real(5),
+          parse_conditions(row.text(6))};
+}
 
 /// Another compiler makes other code, with other times and other failures.
 std::string source_stamp(const jit::Strategy& strategy) {
@@ -59,6 +84,7 @@ cache::Database open_database(const std::filesystem::path& file) {
     // done.
     if (database.pragma("user_version") == kFormatVersion) {
       database.execute(fmt::format("PRAGMA user_version = {}", kFormatVersion));
+      if (!has_additions(database)) database.execute(kAdditions);
     }
     transaction.commit();
     return database;
@@ -83,9 +109,38 @@ std::string verify_trial_store(const std::filesystem::path& directory, int arch)
   if (auto row = database.query("PRAGMA integrity_check(1)"); row.step() && row.text(0) != "ok") {
     throw jit::Error(fmt::format("{} is damaged: {}", file.string(), row.text(0)));
   }
+  int damaged = 0;
+  if (has_additions(database)) {
+    for (auto row = database.query("SELECT image, checksum FROM binaries WHERE checksum NOT NULL");
+         row.step();) {
+      damaged += jit::hash_hex(row.text(0)) == row.text(1) ? 0 : 1;
+    }
+  }
+  if (damaged > 0) {
+    throw jit::Error(
+        fmt::format("{} has {} damaged binaries; `tune` compiles each again when it needs it",
+                    file.string(), damaged));
+  }
   auto counts = database.query("SELECT (SELECT count(*) FROM trials), count(*) FROM binaries");
   counts.step();
   return fmt::format("trials: {}, binaries: {}", counts.integer(0), counts.integer(1));
+}
+
+std::vector<StoredTrial> read_trials(const std::filesystem::path& directory, int arch) {
+  const std::filesystem::path file = trial_store_file(directory, arch);
+  if (std::error_code ignored; !std::filesystem::exists(file, ignored)) return {};
+  const cache::Database database(file, cache::Database::Mode::read_only);
+  check_version(database.pragma("user_version"), file);
+  std::vector<StoredTrial> trials;
+  for (auto row = database.query(fmt::format(
+           "SELECT config, outcome, time_us, estimate_us, cause, {}, problem, problem_key, "
+           "strategy, source_hash FROM trials ORDER BY rowid",
+           has_additions(database) ? "measured_at_s, conditions" : "0, ''"));
+       row.step();) {
+    trials.push_back(
+        {row.text(7), row.text(8), row.text(9), row.text(10), record_in(row, nullptr)});
+  }
+  return trials;
 }
 
 std::string binary_source(const jit::Strategy& strategy) {
@@ -98,6 +153,7 @@ TrialStore::TrialStore(const std::filesystem::path& directory, int arch)
 }
 
 std::unordered_set<std::string> TrialStore::binary_keys() const {
+  flush();
   std::unordered_set<std::string> keys;
   for (auto row = database_.query("SELECT key FROM binaries"); row.step();)
     keys.insert(row.text(0));
@@ -106,64 +162,81 @@ std::unordered_set<std::string> TrialStore::binary_keys() const {
 
 void TrialStore::add_binary(const std::string& key, const std::string& source,
                             const std::string& image, const std::string& log) {
-  database_.run("INSERT OR IGNORE INTO binaries (key, source, log, image) VALUES (?, ?, ?, ?)", key,
-                source, log, cache::Blob{image});
+  flush();
+  database_.run(
+      "INSERT OR IGNORE INTO binaries (key, source, log, image, checksum) VALUES (?, ?, ?, ?, ?)",
+      key, source, log, cache::Blob{image}, jit::hash_hex(image));
 }
 
-std::string TrialStore::binary_column(const std::string& column, const std::string& key) const {
-  auto row = database_.query("SELECT " + column + " FROM binaries WHERE key = ?", key);
-  if (!row.step()) {
-    throw jit::Error(fmt::format("a binary was removed from {} while in use; run the command again",
-                                 file_.string()));
+std::string TrialStore::image(const std::string& key) {
+  flush();
+  std::string image;
+  std::string checksum;
+  if (auto row = database_.query("SELECT image, checksum FROM binaries WHERE key = ?", key);
+      row.step()) {
+    image = row.text(0);
+    checksum = row.text(1);
   }
-  return row.text(0);
+  if (image.empty() || (!checksum.empty() && checksum != jit::hash_hex(image))) {
+    database_.run("DELETE FROM binaries WHERE key = ?", key);
+    throw LostBinary(
+        fmt::format("a binary in {} was damaged, or removed while in use; run the command again",
+                    file_.string()));
+  }
+  if (checksum.empty()) {
+    database_.run("UPDATE binaries SET checksum = ? WHERE key = ?", jit::hash_hex(image), key);
+  }
+  return image;
 }
 
-std::string TrialStore::image(const std::string& key) const { return binary_column("image", key); }
-
-std::string TrialStore::log(const std::string& key) const { return binary_column("log", key); }
+std::string TrialStore::log(const std::string& key) const {
+  flush();
+  auto row = database_.query("SELECT log FROM binaries WHERE key = ?", key);
+  if (row.step()) return row.text(0);
+  throw LostBinary(fmt::format("a binary was removed from {} while in use; run the command again",
+                               file_.string()));
+}
 
 void TrialStore::add_trial(const jit::Problem& problem, const jit::Device& device,
                            const TrialRecord& trial) {
-  unwritten_.push_back({cache::entry_key(problem, device), jit::describe(problem), trial});
-  if (trial.outcome != Outcome::ok ||
-      std::chrono::steady_clock::now() - flushed_at_ > kFlushInterval) {
-    flush();
-  }
+  flush();
+  writing_ = std::async(std::launch::async, &TrialStore::write_trial, this, problem, device, trial);
+  if (trial.outcome != Outcome::ok) flush();  // What hung the GPU must not be tried again.
 }
 
-void TrialStore::flush() {
-  if (unwritten_.empty()) return;
-  cache::Transaction transaction(database_);
-  for (const auto& [key, problem, trial] : unwritten_) {
-    database_.run(
-        "INSERT OR REPLACE INTO trials (problem, strategy, config, outcome, time_us, estimate_us, "
-        "cause, source_hash, problem_key) VALUES (?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, ?)",
-        problem, trial.strategy->name, jit::config_to_json(trial.config).dump(),
-        name_of(trial.outcome), trial.time_us, trial.estimate_us, trial.cause,
-        source_stamp(*trial.strategy), key);
-  }
-  transaction.commit();
-  unwritten_.clear();
-  flushed_at_ = std::chrono::steady_clock::now();
+void TrialStore::flush() const {
+  if (writing_.valid()) writing_.get();
+}
+
+void TrialStore::write_trial(const jit::Problem& problem, const jit::Device& device,
+                             const TrialRecord& trial) {
+  database_.run(
+      "INSERT OR REPLACE INTO trials (problem, strategy, config, outcome, time_us, estimate_us, "
+      "cause, source_hash, problem_key, measured_at_s, conditions) "
+      "VALUES (?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, ?, ?, ?)",
+      jit::describe(problem), trial.strategy->name, jit::config_to_json(trial.config).dump(),
+      name_of(trial.outcome), trial.time_us, trial.estimate_us, trial.cause,
+      source_stamp(*trial.strategy), cache::entry_key(problem, device), trial.measured_at_s,
+      conditions_text(trial.conditions));
 }
 
 std::vector<TrialRecord> TrialStore::trials(const jit::Problem& problem, const jit::Device& device,
-                                            const jit::StrategyPtr& strategy) {
+                                            const jit::StrategyPtr& strategy) const {
   flush();
   std::vector<TrialRecord> found;
   for (auto row = database_.query(
-           "SELECT config, outcome, time_us, estimate_us, cause FROM trials "
+           "SELECT config, outcome, time_us, estimate_us, cause, measured_at_s, conditions FROM "
+           "trials "
            "WHERE problem_key = ? AND strategy = ? AND source_hash = ? ORDER BY rowid",
            cache::entry_key(problem, device), strategy->name, source_stamp(*strategy));
        row.step();) {
-    found.push_back({strategy, jit::config_from_json(nlohmann::json::parse(row.text(0))),
-                     parse_outcome(row.text(1)), row.real(2), row.real(3), row.text(4)});
+    found.push_back(record_in(row, strategy));
   }
   return found;
 }
 
 TrialStore::Dropped TrialStore::drop_stale(const std::vector<jit::StrategyPtr>& strategies) {
+  flush();
   const auto changes = [&] {
     auto row = database_.query("SELECT changes()");
     return row.step() ? row.integer(0) : 0;

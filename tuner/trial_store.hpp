@@ -1,14 +1,16 @@
 // The tuner's own file for one architecture: compiled binaries and every trial.
 #pragma once
 
-#include <chrono>
 #include <filesystem>
+#include <future>
 #include <string>
 #include <unordered_set>
 #include <vector>
 
 #include "cache/sqlite.hpp"
+#include "jit/error.hpp"
 #include "jit/strategy.hpp"
+#include "tuner/conditions.hpp"
 #include "tuner/trial.hpp"
 
 namespace tilesmith::tuner {
@@ -20,6 +22,23 @@ struct TrialRecord {
   double time_us = 0;      ///< On one scale with the problem's other trials; 0 if it failed.
   double estimate_us = 0;  ///< 0 if the strategy has no estimate.
   std::string cause;
+  double measured_at_s = 0;  ///< Unix time; 0 if unknown.
+  Conditions conditions = 0;
+};
+
+/// A row of the store, whatever has become of its strategy since.
+struct StoredTrial {
+  std::string problem;      ///< As `jit::describe` gives it.
+  std::string problem_key;  ///< As `cache::entry_key` does.
+  std::string strategy;
+  std::string source_hash;  ///< The strategy's, a space, and NVRTC's version.
+  TrialRecord record;       ///< Its `strategy` is null.
+};
+
+/// A stored binary is damaged, or another process has removed it.
+class LostBinary : public jit::Error {
+ public:
+  using Error::Error;
 };
 
 std::filesystem::path trial_store_file(const std::filesystem::path& directory, int arch);
@@ -27,9 +46,13 @@ std::filesystem::path trial_store_file(const std::filesystem::path& directory, i
 /// Counts what the file holds, without writing to it. Throws jit::Error if it is damaged.
 std::string verify_trial_store(const std::filesystem::path& directory, int arch);
 
+/// Every trial in the order of measurement, without writing to the file. Empty if there is none.
+std::vector<StoredTrial> read_trials(const std::filesystem::path& directory, int arch);
+
 /// The strategy's name, and a hash of all that its binaries depend on besides their macros.
 std::string binary_source(const jit::Strategy& strategy);
 
+/// For one thread at a time.
 class TrialStore {
  public:
   /// Creates the directory and the file. Throws jit::Error for a damaged file or another format.
@@ -38,18 +61,21 @@ class TrialStore {
   [[nodiscard]] std::unordered_set<std::string> binary_keys() const;
   void add_binary(const std::string& key, const std::string& source, const std::string& image,
                   const std::string& log);
-  [[nodiscard]] std::string image(const std::string& key) const;
+  /// Throws LostBinary, and the store then has no such key.
+  std::string image(const std::string& key);
   [[nodiscard]] std::string log(const std::string& key) const;
 
-  /// Replaces an earlier trial of the configuration. Successes are written a few times a second,
-  /// so call `flush` at the end.
+  /// Replaces an earlier trial of the configuration. The write overlaps the next trial and ends
+  /// before any other use of the store, so a kill can lose only the latest.
   void add_trial(const jit::Problem& problem, const jit::Device& device, const TrialRecord& trial);
-  void flush();
+  /// Waits for that write, and throws its error.
+  void flush() const;
 
   /// What was tried on this problem and this kind of GPU with the strategy's present source and
   /// this NVRTC.
-  std::vector<TrialRecord> trials(const jit::Problem& problem, const jit::Device& device,
-                                  const jit::StrategyPtr& strategy);
+  [[nodiscard]] std::vector<TrialRecord> trials(const jit::Problem& problem,
+                                                const jit::Device& device,
+                                                const jit::StrategyPtr& strategy) const;
 
   struct Dropped {
     std::int64_t trials = 0;
@@ -59,18 +85,12 @@ class TrialStore {
   Dropped drop_stale(const std::vector<jit::StrategyPtr>& strategies);
 
  private:
-  struct Unwritten {
-    std::string key;
-    std::string problem;
-    TrialRecord trial;
-  };
-
-  [[nodiscard]] std::string binary_column(const std::string& column, const std::string& key) const;
+  void write_trial(const jit::Problem& problem, const jit::Device& device,
+                   const TrialRecord& trial);
 
   std::filesystem::path file_;
   cache::Database database_;
-  std::vector<Unwritten> unwritten_;
-  std::chrono::steady_clock::time_point flushed_at_;
+  mutable std::future<void> writing_;  ///< Last, so that it ends before the database closes.
 };
 
 }  // namespace tilesmith::tuner
