@@ -4,6 +4,7 @@ add_library(tilesmith_jit STATIC
   compiler.cpp
   definition.cpp
   device.cpp
+  diagnosis.cpp
   driver.cpp
   embedded.cpp
   evaluator.cpp
@@ -12,10 +13,13 @@ add_library(tilesmith_jit STATIC
   facts.cpp
   function.cpp
   hash.cpp
+  image.cpp
+  instance.cpp
   json.cpp
   kernel.cpp
   launch.cpp
   launch_definition.cpp
+  mismatch.cpp
   module.cpp
   nvrtc.cpp
   plan.cpp
@@ -25,6 +29,7 @@ add_library(tilesmith_jit STATIC
   space.cpp
   strategy.cpp
   suggest.cpp
+  target.cpp
   text_file.cpp
   value.cpp
   yaml.cpp)

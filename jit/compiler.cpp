@@ -2,17 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <cctype>
 
 #include "jit/definition.hpp"
 #include "jit/error.hpp"
 #include "jit/hash.hpp"
+#include "jit/target.hpp"
 
 namespace tilesmith::jit {
 namespace {
-
-constexpr std::array kOptions{"-std=c++20", "-default-device", "--ptxas-options=-v"};
 
 constexpr const char* kPrelude = R"({}#define TILESMITH_ARCH {}
 #define TILESMITH_INPUT_{} 1
@@ -68,21 +66,16 @@ std::string capitals(DType dtype) {
 }
 
 /// Whatever this reads must be in `specialization` too.
-std::string prelude(const Problem& p, const Device& device) {
+std::string prelude(const Problem& p, const Target& target) {
   const DeviceType input = device_type(p.dtype);
   const DeviceType output = device_type(p.out_dtype);
   return fmt::format(
       kPrelude, std::string(input.include) + (p.out_dtype == p.dtype ? "" : output.include),
-      device.arch, capitals(p.dtype), capitals(p.out_dtype), input.name, output.name,
+      target.arch, capitals(p.dtype), capitals(p.out_dtype), input.name, output.name,
       device_type(accumulator_dtype(p.dtype)).name, p.transposed_a(), p.transposed_b(), p.reads_c(),
       p.bias, name_of(p.activation), name_of(p.scale_a), name_of(p.scale_b),
       p.function != nullptr ? fmt::format("#include \"{}\"\n", kFunctionHeader) : "",
       p.function != nullptr ? "::epilogue(x)" : "x");
-}
-
-std::string target(const Strategy& strategy, const Device& device) {
-  const std::string& written = strategy.definition->target;
-  return written.empty() ? arch_name(device.arch) : written;
 }
 
 std::vector<std::pair<std::string_view, std::string>> macros(const Strategy& strategy,
@@ -117,7 +110,9 @@ const Sources& sources_of(const Strategy& strategy) {
 // left out at its default value.
 std::string specialization(const Strategy& strategy, const Configuration& config,
                            const Problem& problem, const Device& device) {
-  std::string text = fmt::format("{} {} {} {}", target(strategy, device), name_of(problem.dtype),
+  // Not the usable target: an application may have no NVRTC to ask.
+  const Target target = wanted_target(strategy.definition->target, device);
+  std::string text = fmt::format("{} {} {} {}", target.name, name_of(problem.dtype),
                                  name_of(problem.out_dtype), name_of(problem.layout));
   if (problem.reads_c()) text += " reads_c";
   if (problem.bias) text += " bias";
@@ -134,20 +129,21 @@ std::string specialization(const Strategy& strategy, const Configuration& config
 std::string binary_key(const Strategy& strategy, const std::string& specialization) {
   const std::optional<Sources>& sources = strategy.definition->sources;
   return hash_hex(fmt::format("{}\n{}\n{}\n{}\n{}", sources ? sources->hash : strategy.source_hash,
-                              specialization, fmt::join(kOptions, " "), nvrtc_version(), kPrelude));
+                              specialization, fmt::join(kCompileOptions, " "), nvrtc_version(),
+                              kPrelude));
 }
 
 CompileJob make_compile_job(const Strategy& strategy, const Configuration& config,
                             const Problem& problem, const Device& device) {
   const Sources& sources = sources_of(strategy);
+  const Target target = usable_target(strategy.definition->target, device, nvrtc_architectures());
   CompileJob job{
       .name = strategy.name + "_prelude.cu",
-      .source = fmt::format("{}#include \"{}\"\n{}", prelude(problem, device), kDefineHeader,
+      .source = fmt::format("{}#include \"{}\"\n{}", prelude(problem, target), kDefineHeader,
                             sources.main),
       .headers = sources.headers,
-      .options = {kOptions.begin(), kOptions.end()},
+      .options = compile_options(target),
   };
-  job.options.push_back("--gpu-architecture=" + target(strategy, device));
   if (problem.function != nullptr) job.headers[kFunctionHeader] = problem.function->source;
   std::string& define = job.headers[kDefineHeader] = '\n';
   std::string& undefine = job.headers[kUndefineHeader] = '\n';

@@ -21,7 +21,7 @@ struct KernelTraits {
   bool operator==(const KernelTraits&) const = default;
 };
 
-/// The kernels of a CUBIN or of PTX; none if the image is neither.
+/// The kernels of a CUBIN or of PTX, by name; none if the image is neither.
 std::vector<KernelTraits> kernels_in(const std::string& image);
 
 /// The first reason why the image cannot run the launch, with the step's file and line: a kernel

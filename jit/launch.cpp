@@ -19,6 +19,7 @@ using Blank = LaunchStep::Blank;
 constexpr std::int64_t kMaxInt = std::numeric_limits<std::int32_t>::max();
 constexpr std::int64_t kMaxWorkspacePieceBytes = std::int64_t{1} << 44;
 constexpr std::int64_t kMaxClusterBlocks = 16;
+constexpr std::string_view kRuleOut = "; change it, or rule this out in 'constraints'";
 
 [[noreturn]] void refuse(const std::string& place, const std::string& cause) {
   throw CudaError(fmt::format("{}: {}", place, cause), false);
@@ -43,12 +44,12 @@ class Resolver {
 
  private:
   std::int64_t within(Expression expression, std::int64_t low, std::int64_t high,
-                      std::string_view what) {
+                      std::string_view what, std::string_view advice = "") {
     const std::int64_t value = evaluate_(expression);
     if (value < low || value > high) {
       const Origin& origin = definition_.program.origin(expression);
-      refuse(origin.place, fmt::format("{} '{}' is {}; it must be from {} to {}", what, origin.text,
-                                       value, low, high));
+      refuse(origin.place, fmt::format("{} '{}' is {}; it must be from {} to {}{}", what,
+                                       origin.text, value, low, high, advice));
     }
     return value;
   }
@@ -79,7 +80,7 @@ class Resolver {
                                      std::array<std::int64_t, 3> high, std::string_view what) {
     std::array<unsigned, 3> sizes{1, 1, 1};
     for (std::size_t i = 0; i < list.size(); ++i) {
-      sizes.at(i) = static_cast<unsigned>(within(list[i], low, high.at(i), what));
+      sizes.at(i) = static_cast<unsigned>(within(list[i], low, high.at(i), what, kRuleOut));
     }
     return sizes;
   }
@@ -95,8 +96,8 @@ class Resolver {
     step.block = dimensions(written.block, 1, {most_threads, most_threads, 64}, "the block size");
     if (const auto threads = step.block[0] * step.block[1] * step.block[2];
         threads > static_cast<unsigned>(most_threads)) {
-      refuse(step.place, fmt::format("a block of {} has {} threads; the device allows {}",
-                                     step.kernel, threads, most_threads));
+      refuse(step.place, fmt::format("a block of {} has {} threads; the device allows {}{}",
+                                     step.kernel, threads, most_threads, kRuleOut));
     }
     const std::int64_t most_blocks = device_.arch >= 90 ? kMaxClusterBlocks : 1;
     step.cluster =
@@ -109,8 +110,8 @@ class Resolver {
       refuse(step.place, fmt::format("the grid size {} is not a multiple of the cluster size {}",
                                      step.grid.at(i), step.cluster.at(i)));
     }
-    step.shared_bytes = static_cast<unsigned>(
-        within(written.shared_memory, 0, device_.shared_memory_per_block, "the shared memory"));
+    step.shared_bytes = static_cast<unsigned>(within(
+        written.shared_memory, 0, device_.shared_memory_per_block, "the shared memory", kRuleOut));
     step.dependent_launch = device_.arch >= 90 && evaluate_(written.dependent_launch) != 0;
 
     for (const LaunchDefinition::Argument& argument : written.args) {

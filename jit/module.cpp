@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "jit/driver.hpp"
 #include "jit/error.hpp"
+#include "jit/mismatch.hpp"
 #include "jit/plan.hpp"
 
 namespace tilesmith::jit {
@@ -13,18 +15,13 @@ namespace {
 
 constexpr unsigned kPortableClusterBlocks = 8;
 
-[[noreturn]] void refuse(const LaunchStep& step, const std::string& cause) {
-  throw CudaError(fmt::format("{}: kernel {} {}", step.place, step.kernel, cause), false);
-}
-
 unsigned attribute(CUfunction function, CUfunction_attribute which) {
   int value = 0;
   check(driver().cuFuncGetAttribute(&value, which, function), "reading a kernel's attributes");
   return value;
 }
 
-void check_arguments(CUfunction function, const LaunchStep& step) {
-  if (driver().cuFuncGetParamInfo == nullptr) return;
+std::vector<std::size_t> parameter_bytes(CUfunction function) {
   // The only way to count the parameters is to ask for one too many.
   std::vector<std::size_t> sizes;
   std::size_t offset = 0;
@@ -35,23 +32,12 @@ void check_arguments(CUfunction function, const LaunchStep& step) {
     sizes.push_back(size);
   }
   if (result != CUDA_ERROR_INVALID_VALUE) check(result, "reading a kernel's parameters");
-
-  if (sizes.size() != step.arguments.size()) {
-    refuse(step, fmt::format("has {} parameters, but 'args' lists {}", sizes.size(),
-                             step.arguments.size()));
-  }
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (sizes[i] == step.arguments[i].bytes) continue;
-    refuse(step,
-           fmt::format("takes {} bytes as parameter {}, but 'args' gives {}; leading dimensions, "
-                       "strides and int64(...) are 64-bit, other integers 32-bit",
-                       sizes[i], i + 1, step.arguments[i].bytes));
-  }
+  return sizes;
 }
 
 }  // namespace
 
-Module::Module(const std::string& image) {
+Module::Module(const std::string& image) : kernels_(kernels_in(image)) {
   const Driver& api = driver();
   check(api.cuCtxGetCurrent(&context_), "finding the current context");
   check(api.cuCtxGetId(context_, &context_id_), "finding the current context");
@@ -76,40 +62,47 @@ Module::~Module() {
   api.cuCtxPopCurrent(&context_);
 }
 
-CUfunction Module::prepare(const LaunchStep& step, const Device& device) {
-  const Driver& api = driver();
+CUfunction Module::find(const std::string& name) const {
   CUfunction function = nullptr;
-  const CUresult found = api.cuModuleGetFunction(&function, module_, step.kernel.c_str());
-  if (found == CUDA_ERROR_NOT_FOUND) {
-    refuse(step, "is not in the source; check its name, and declare it extern \"C\" __global__");
-  }
-  check(found, "loading kernel " + step.kernel);
-  check_arguments(function, step);
+  const CUresult found = driver().cuModuleGetFunction(&function, module_, name.c_str());
+  if (found == CUDA_ERROR_NOT_FOUND) return nullptr;
+  check(found, "loading kernel " + name);
+  return function;
+}
 
-  const unsigned threads = step.block[0] * step.block[1] * step.block[2];
-  if (const unsigned most = attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-      threads > most) {
-    refuse(step, fmt::format("is launched with {} threads, but its {} registers a thread and its "
-                             "launch bounds allow {}",
-                             threads, attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS), most));
+KernelTraits Module::traits(CUfunction function, const std::string& name) const {
+  KernelTraits kernel{name};
+  if (driver().cuFuncGetParamInfo != nullptr) {
+    kernel.parameter_bytes = parameter_bytes(function);
+  } else if (const auto read = std::ranges::find(kernels_, name, &KernelTraits::name);
+             read != kernels_.end()) {
+    kernel.parameter_bytes = read->parameter_bytes;
   }
-  const unsigned shared_bytes =
-      step.shared_bytes + attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  if (shared_bytes > device.shared_memory_per_block) {
-    refuse(step,
-           fmt::format("needs {} bytes of shared memory, static and dynamic; the device allows {}",
-                       shared_bytes, device.shared_memory_per_block));
-  }
+  kernel.static_shared_bytes = attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  kernel.registers = attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  kernel.max_threads = attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  return kernel;
+}
 
-  // Other plans launch the same function, so its limit is only ever raised.
+void Module::grant_shared_memory(CUfunction function, unsigned dynamic_bytes) {
+  // Others launch the same function, so its limit is only ever raised.
   const std::scoped_lock lock(mutex_);
-  if (step.shared_bytes > attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)) {
-    check(api.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                 static_cast<int>(step.shared_bytes)),
-          "granting shared memory to " + step.kernel);
+  if (dynamic_bytes <= attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)) return;
+  check(driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                    static_cast<int>(dynamic_bytes)),
+        "granting shared memory to a kernel");
+}
+
+CUfunction Module::prepare(const LaunchStep& step, const Device& device) {
+  CUfunction function = find(step.kernel);
+  if (function == nullptr) throw CudaError(missing_kernel(step, kernels_), false);
+  if (const auto mismatch = step_mismatch(step, traits(function, step.kernel), device)) {
+    throw CudaError(*mismatch, false);
   }
+  grant_shared_memory(function, step.shared_bytes);
   if (step.cluster[0] * step.cluster[1] * step.cluster[2] > kPortableClusterBlocks) {
-    check(api.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),
+    check(driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                                      1),
           "granting a large cluster to " + step.kernel);
   }
   return function;

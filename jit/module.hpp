@@ -5,8 +5,9 @@
 
 #include <mutex>
 #include <string>
+#include <vector>
 
-#include "jit/launch.hpp"
+#include "jit/image.hpp"
 
 namespace tilesmith::jit {
 
@@ -17,11 +18,20 @@ class Module {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
+  /// Null if there is no such kernel.
+  [[nodiscard]] CUfunction find(const std::string& name) const;
+
+  /// As the driver sees them, which for PTX is more than the image says.
+  [[nodiscard]] KernelTraits traits(CUfunction function, const std::string& name) const;
+
+  void grant_shared_memory(CUfunction function, unsigned dynamic_bytes);
+
   /// Finds the step's kernel, checks that the step fits it, and grants it the step's shared memory
   /// and cluster size. Throws CudaError.
   CUfunction prepare(const LaunchStep& step, const Device& device);
 
  private:
+  std::vector<KernelTraits> kernels_;
   CUcontext context_ = nullptr;
   unsigned long long context_id_ = 0;
   CUmodule module_ = nullptr;

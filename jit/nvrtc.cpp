@@ -4,12 +4,15 @@
 #include <fmt/core.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
 
 #include "jit/compiler.hpp"
+#include "jit/diagnosis.hpp"
 #include "jit/error.hpp"
+#include "jit/target.hpp"
 
 #define TILESMITH_NVRTC_FUNCTIONS(X) \
   X(nvrtcVersion)                    \
@@ -109,10 +112,15 @@ Nvrtc load_nvrtc() {
   int minor = 0;
   api.nvrtcVersion(&major, &minor);
   api.version = fmt::format("{}.{}", major, minor);
+  if (major < 12) {
+    throw Error(fmt::format(
+        "NVRTC {} is too old; install CUDA 12.2 or later, and set CUDA_HOME to it", api.version));
+  }
   int count = 0;
   api.nvrtcGetNumSupportedArchs(&count);
   api.architectures.resize(count);
   api.nvrtcGetSupportedArchs(api.architectures.data());
+  std::ranges::sort(api.architectures);
 
   Dl_info info{};
   dladdr(reinterpret_cast<void*>(api.nvrtcVersion), &info);
@@ -157,6 +165,10 @@ const std::vector<int>& nvrtc_architectures() { return nvrtc().architectures; }
 
 Compiled compile(const CompileJob& job) {
   const Nvrtc& api = nvrtc();
+  if (const auto target = target_in(job.options)) {
+    if (const auto why = why_unknown(*target, api.architectures, api.version))
+      throw CompileError(*why);
+  }
   std::vector<const char*> names, texts, options;
   for (const auto& [name, text] : job.headers) {
     names.push_back(name.c_str());
@@ -182,9 +194,9 @@ Compiled compile(const CompileJob& job) {
       .log = as_text(output_of(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog))};
   if (result != NVRTC_SUCCESS) {
     if (compiled.log.empty()) check(result);
-    if (!api.found_headers)
-      compiled.log += "\nThe CUDA Toolkit's headers were not found; set CUDA_HOME.";
-    throw CompileError(compiled.log);
+    throw CompileError(
+        diagnosed(compiled.log, job) +
+        (api.found_headers ? "" : "\nThe CUDA Toolkit's headers were not found; set CUDA_HOME."));
   }
   const auto ptx = [&] {
     return as_text(output_of(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX));

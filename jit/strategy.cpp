@@ -11,6 +11,7 @@
 #include "jit/hash.hpp"
 #include "jit/space.hpp"
 #include "jit/suggest.hpp"
+#include "jit/target.hpp"
 #include "jit/text_file.hpp"
 
 namespace tilesmith::jit {
@@ -114,6 +115,26 @@ bool needs(const Problem& problem, Feature feature) {
   return true;
 }
 
+const Origin* unmet_condition(const StrategyDefinition& definition, const Problem& problem,
+                              const Device& device) {
+  Evaluator evaluate(definition.program, problem, device);
+  for (const Expression& condition : definition.applies) {
+    if (evaluate(condition) == 0) return &definition.program.origin(condition);
+  }
+  return nullptr;
+}
+
+/// The start of a refusal, if all that stands in the way is that the card is older than the type.
+std::string lacking_type(const StrategyDefinition& definition, const Problem& problem,
+                         const Device& device) {
+  const int first = first_arch_with(problem.dtype);
+  if (device.arch >= first ||
+      unmet_condition(definition, problem, typical_device(first)) != nullptr)
+    return "";
+  return fmt::format("{} has no tensor cores for {}, which came with {}: ", arch_name(device.arch),
+                     name_of(problem.dtype), arch_name(first));
+}
+
 }  // namespace
 
 StrategyPtr load_strategy(const std::string& file_or_name) {
@@ -188,11 +209,12 @@ std::optional<std::string> why_not_applicable(const Strategy& strategy, const Pr
     return fmt::format("its target is {}, and the device is {}", definition.target,
                        arch_name(device.arch));
   }
-  Evaluator evaluate(definition.program, problem, device);
-  for (const Expression& condition : definition.applies) {
-    if (evaluate(condition) != 0) continue;
-    const Origin& origin = definition.program.origin(condition);
-    return fmt::format("it needs {} ({})", origin.text, origin.place);
+  if (device.as_ptx && definition.target.ends_with('a')) {
+    return fmt::format("its target is {}, whose code no later GPU runs", definition.target);
+  }
+  if (const Origin* unmet = unmet_condition(definition, problem, device)) {
+    return fmt::format("{}it needs {} ({})", lacking_type(definition, problem, device), unmet->text,
+                       unmet->place);
   }
   for (std::size_t i = 0; i < kFeatureNames.size(); ++i) {
     if (needs(problem, static_cast<Feature>(i)) && !definition.features.at(i)) {
