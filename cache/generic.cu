@@ -24,9 +24,17 @@ struct Sizes {
   Index m, n, k, batch;
 };
 
+struct Factors {
+  const float* values;
+  int per_row;
+
+  __device__ float at(Index row) const { return values[per_row ? row : 0]; }
+};
+
 template <typename Sum>
 struct Epilogue {
   const void* bias;
+  Factors scale_a, scale_b;
   const Sum* alpha_ptr;
   const Sum* beta_ptr;
   Sum alpha, beta;
@@ -128,7 +136,10 @@ __device__ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, cons
              load<Sum>(b.data, b.type, offset(b, item, i, col));
     }
 
-    sum *= alpha;
+    Sum factor = alpha;
+    if (epilogue.scale_a.values) factor *= Sum(epilogue.scale_a.at(row));
+    if (epilogue.scale_b.values) factor *= Sum(epilogue.scale_b.at(col));
+    sum *= factor;
     if (beta != 0) sum += beta * load<Sum>(c.data, c.type, offset(c, item, row, col));
     if (epilogue.bias) sum += load<Sum>(epilogue.bias, d.type, col);
     store(d.data, d.type, offset(d, item, row, col), activate(epilogue.activation, sum));

@@ -1,7 +1,7 @@
 # The launch plan of generic.cu, whose enums give the numbers below.
 name: generic
 operation: gemm
-supports: [alpha_beta, strides, device_scalars, batch, bias, activation]
+supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales]
 derived:
   IN_TYPE: >-
     0 if dtype == "f16" else 1 if dtype == "bf16" else 2 if dtype in ("f32", "tf32") else
@@ -27,6 +27,7 @@ launch:
       - [c, ldc, stride_c, OUT_TYPE, 0]
       - [d, ldd, stride_d, OUT_TYPE, 0]
       - [int64(m), int64(n), int64(k), int64(batch)]
-      - [bias, alpha_ptr, beta_ptr, alpha, beta, ACTIVATION]
+      - [bias, [scale_a_ptr, row_scaled_a], [scale_b_ptr, row_scaled_b],
+         alpha_ptr, beta_ptr, alpha, beta, ACTIVATION]
   - {when: dtype == "f64", kernel: generic_f64, grid: [BLOCKS], block: [256], args: *args}
   - {when: INTEGERS, kernel: generic_i32, grid: [BLOCKS], block: [256], args: *args}

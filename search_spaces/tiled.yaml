@@ -3,8 +3,8 @@ description: Shared-memory, warp and register tiles, without tensor cores.
 operation: gemm
 source: tiled.cu
 applies:
-  - dtype in ["f32", "f64", "i32"] and out_dtype == dtype
-supports: [alpha_beta, strides, device_scalars]
+  - dtype in ["f32", "f64", "i32"]
+supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function]
 
 parameters:
   TILE_M: [16, 32, 64, 128, 256]
@@ -28,7 +28,9 @@ derived:
   REGISTER_CAP: min(255, device.registers_per_sm / (THREADS * MIN_BLOCKS))
   TILES_M: ceil_div(m, TILE_M)
   TILES_N: ceil_div(n, TILE_N)
-  TILES_PER_SM: ceil_div(TILES_M * TILES_N, device.sm_count)
+  TILES: TILES_M * TILES_N * batch
+  TILES_PER_SM: ceil_div(TILES, device.sm_count)
+  BATCHED: batch > 1
   WARPS_PER_SM: min(TILES_PER_SM, MIN_BLOCKS) * THREADS / 32
   # Instructions that one warp issues for one k block.
   ISSUES: TILE_K * (THREAD_M * THREAD_N + 3 * (THREAD_M + THREAD_N) / CHUNK) + 2 * STAGED + 60
@@ -65,13 +67,14 @@ default:
 
 launch:
   kernel: multiply
-  grid: [TILES_M * TILES_N]
+  grid: [TILES]
   block: [THREADS]
   shared_memory: SHARED_BYTES
   dependent_launch: true
   args:
-    - [a, lda, k if trans_a else m, m if trans_a else k]
-    - [b, ldb, n if trans_b else k, k if trans_b else n]
-    - [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr]
+    - [[a, lda, k if trans_a else m, m if trans_a else k], stride_a]
+    - [[b, ldb, n if trans_b else k, k if trans_b else n], stride_b]
+    - [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr, bias,
+       scale_a_ptr, scale_b_ptr, stride_c, stride_d]
     - [TILES_M, TILES_N, GROUP]
     - k

@@ -7,8 +7,7 @@ source: wgmma.cu
 target: sm_90a
 applies:
   - dtype in ["f16", "bf16", "tf32", "e4m3", "e5m2", "i8"]
-  - out_dtype == "i32" if dtype == "i8" else out_dtype in ["f16", "bf16", "f32"]
-supports: [alpha_beta, strides, device_scalars]
+supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function]
 
 parameters:
   # These are compiled in.
@@ -54,26 +53,30 @@ derived:
   COLS_Y: SIZE_Y if MN_MAJOR_Y else k
   LD_X: ldb if SWAP else lda
   LD_Y: lda if SWAP else ldb
+  BATCHED: batch > 1
+  STRIDE_X: stride_b if SWAP else stride_a
+  STRIDE_Y: stride_a if SWAP else stride_b
   RAGGED_X: (align_b if SWAP else align_a) < 16
   RAGGED_Y: (align_a if SWAP else align_b) < 16
   DIRECT: DIRECT_X or DIRECT_Y
   PACK_X: RAGGED_X and not DIRECT_X or FLIP_X
   PACK_Y: RAGGED_Y and not DIRECT_Y or FLIP_Y
   PACKS: PACK_X or PACK_Y
-  REPACKS: PACKS and in_bytes == 2
-  REORIENTS: PACKS and in_bytes != 2
   PACK_ROWS: 16 if in_bytes == 2 else 64
   PACK_COLS: 4096 / PACK_ROWS
   PACKED_LD_X: round_up(COLS_X, LINE if COLS_X > 4 * LINE else LINE / 8)
   PACKED_LD_Y: round_up(COLS_Y, LINE if COLS_Y > 4 * LINE else LINE / 8)
-  PACK_BLOCKS_X: ceil_div(ROWS_X, PACK_ROWS) * ceil_div(COLS_X, PACK_COLS) if PACK_X else 0
-  PACK_BLOCKS_Y: ceil_div(ROWS_Y, PACK_ROWS) * ceil_div(COLS_Y, PACK_COLS) if PACK_Y else 0
+  COPIES_X: 1 if STRIDE_X == 0 else batch
+  COPIES_Y: 1 if STRIDE_Y == 0 else batch
+  PACK_BLOCKS_X: COPIES_X * ceil_div(ROWS_X, PACK_ROWS) * ceil_div(COLS_X, PACK_COLS) if PACK_X else 0
+  PACK_BLOCKS_Y: COPIES_Y * ceil_div(ROWS_Y, PACK_ROWS) * ceil_div(COLS_Y, PACK_COLS) if PACK_Y else 0
   PANEL_Y: gcd(TILE_Y, 64) if MN_MAJOR_Y else LINE
   BUFFERED: STORE in ["staged", "deferred"]
   # TMA writes whole units of 16 bytes, even past the end of a row.
   TMA_STORE: BUFFERED and align_d == 16 and n * out_bytes % 16 == 0
-  ROUND_Y: 128 / out_bytes
+  ROUND_Y: min(64, 128 / out_bytes)
   REST_Y: TILE_Y % ROUND_Y
+  REST_BYTES: (ROUND_Y if SWAP else gcd(REST_Y, ROUND_Y)) * out_bytes
 
   # The block.
   TEAM: 1 if ALTERNATE else CONSUMERS
@@ -92,7 +95,7 @@ derived:
   CLUSTER: SHARERS * CLUSTER_K
   TILES_X: ceil_div(SIZE_X, TILE_X * CLUSTER_X)
   TILES_Y: ceil_div(SIZE_Y, TILE_Y * CLUSTER_Y)
-  TILES: TILES_X * TILES_Y
+  TILES: TILES_X * TILES_Y * batch
   # A cluster stays inside one group of 16 or 18 SMs.
   SMS: device.sm_count if CLUSTER <= 2 else device.sm_count * 10 / 11
   SLOTS: max(1, SMS * RESIDENT / CLUSTER)
@@ -131,20 +134,22 @@ derived:
   STEP_CLOCKS: >-
     max(250, (max(MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + (SHARED_CLOCKS + LOAD_CLOCKS) / 12)
              * TILE_K / LINE)
-  STORE_CLOCKS: >-
+  FINISH_CLOCKS: TILE_X * TILE_Y / 8 if has_function or activation not in ["none", "relu"] else 0
+  PASS_CLOCKS: >-
     600 + TILE_X * TILE_Y / 8 if STORE == "cluster"
     else TILE_X * TILE_Y * out_bytes / 16 if STORE == "registers"
     else 400 if STORE == "deferred"
     else 300 + TILE_X * TILE_Y * out_bytes / (48 if TMA_STORE else 20)
+  STORE_CLOCKS: FINISH_CLOCKS + PASS_CLOCKS
   ROUNDS: ceil_div(WHOLE_TILES * CLUSTER, SMS)
   TILE_CLOCKS: ceil_div(K_BLOCKS, CLUSTER_K) * STEP_CLOCKS
   TAIL_CLOCKS: 0 if TAIL_TILES == 0 else PIECE * STEP_CLOCKS * RESIDENT
   SM_NS: >-
     (TAIL_CLOCKS + (ROUNDS * max(TILE_CLOCKS, STORE_CLOCKS) + STORE_CLOCKS if ALTERNATE
                     else ROUNDS * (TILE_CLOCKS + STORE_CLOCKS))) * 10 / 16
-  MEMORY_NS: ((m + n) * k * in_bytes + m * n * out_bytes) / (device.memory_bandwidth_gbs * 9 / 10)
-  MATH_NS: m * n / (device.sm_count * 32) * k * in_bytes / 200
-  PACK_NS: 2000 + (PACK_X * SIZE_X + PACK_Y * SIZE_Y) * k * in_bytes * 2 / device.memory_bandwidth_gbs if PACKS else 0
+  MEMORY_NS: ((COPIES_X * SIZE_X + COPIES_Y * SIZE_Y) * k * in_bytes + batch * m * n * out_bytes) / (device.memory_bandwidth_gbs * 9 / 10)
+  MATH_NS: batch * m * n / (device.sm_count * 32) * k * in_bytes / 200
+  PACK_NS: 2000 + (PACK_X * COPIES_X * SIZE_X + PACK_Y * COPIES_Y * SIZE_Y) * k * in_bytes * 2 / device.memory_bandwidth_gbs if PACKS else 0
   REDUCE_NS: 0 if TAIL_TILES == 0 else 1200 + (TAIL_WORKERS + TAIL_TILES * (TAIL == "stream")) * SHARERS * TILE_X * TILE_Y / 600
   BODY_NS: max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 8 + REDUCE_NS
   STREAMS: MEMORY_NS > MATH_NS and MEMORY_NS > 3000
@@ -154,7 +159,7 @@ constraints:
   - TILE_Y % 16 == 0 or not MN_MAJOR_Y and (dtype != "i8" or TILE_Y < 32)
   - TILE_K >= LINE and TILE_K <= 4 * LINE
   - not FP8 or not ALTERNATE and HELD <= (120 if CONSUMERS == 3 else 192)
-  - not DIRECT or in_bytes == 2
+  - not DIRECT or in_bytes == 2 and not BATCHED
   - CONSUMERS == 2 or not ALTERNATE
   - TILE_X % (64 * TEAM) == 0
   - SUMS <= (96 if CONSUMERS == 3 else 192)
@@ -170,7 +175,7 @@ constraints:
   - MN_MAJOR_Y or TILE_Y % (8 * CLUSTER_X) == 0
   - STORE != "cluster" or 1024 + TILE_X * TILE_Y * 4 + 8 * 512 <= SHARED_BYTES
   - ROOM_FOR_STAGES >= max(2, PRODUCERS)
-  - (TAIL_TILES + 1) * SPAN < 1000000000
+  - (TAIL_TILES + 1) * SPAN < 1000000000 and TILES < 1000000000
 
 focus:
   # Tiles that fit the problem.
@@ -180,10 +185,10 @@ focus:
   - TILE_K == LINE or TILE_K <= k and (TILE_X + TILE_Y) * TILE_K <= 512 * LINE
   - CONSUMERS > 1 or TILE_X <= 128 and SUMS <= 128
   - CONSUMERS != 3 or TILE_X == 192
-  - not ALTERNATE or ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
+  - not ALTERNATE or batch * ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
   - (RAGGED_X or not DIRECT_X) and (RAGGED_Y or not DIRECT_Y)
   - not DIRECT or PRODUCERS > 1 and MATH_NS < 10000
-  - STORE != "deferred" or ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
+  - STORE != "deferred" or batch * ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
   - STORE != "registers" or MATH_NS < 10000
   # Schedules that fill the card.
   - not HAS_TAIL or k >= 1024 and not ALTERNATE
@@ -210,14 +215,14 @@ estimate: >-
 
 default:
   SWAP: m <= 128 and n > m
-  TILE_X: 128 if min(m, n) > 128 and m * n >= 64 * 128 * device.sm_count else 64
+  TILE_X: 128 if min(m, n) > 128 and batch * m * n >= 64 * 128 * device.sm_count else 64
   TILE_Y: >-
     round_up(max(m, 1), 16) if SWAP
-    else 256 if TILE_X == 128 and dtype not in ["e4m3", "e5m2"] and m * n >= 128 * 192 * device.sm_count
+    else 256 if TILE_X == 128 and dtype not in ["e4m3", "e5m2"] and min(m, n) > 128 and batch * m * n >= 128 * 192 * device.sm_count
     else TILE_X
   TILE_K: 128 / in_bytes
   CONSUMERS: TILE_X / 64
-  CLUSTER_K: max(1, min(8, k / 512, device.sm_count / max(1, ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
+  CLUSTER_K: max(1, min(8, k / 512, device.sm_count / max(1, batch * ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
   STORE: '"cluster" if CLUSTER_K > 1 else "staged"'
   CLUSTER_X: 2 if TILE_Y == 256 else 1
   SHARE: 2 if TILE_X == 64 else 1
@@ -226,8 +231,8 @@ default:
   PREFETCH: 256
 
 workspace:
-  packed_x: {when: PACK_X, bytes: ROWS_X * PACKED_LD_X * in_bytes}
-  packed_y: {when: PACK_Y, bytes: ROWS_Y * PACKED_LD_Y * in_bytes}
+  packed_x: {when: PACK_X, bytes: COPIES_X * ROWS_X * PACKED_LD_X * in_bytes}
+  packed_y: {when: PACK_Y, bytes: COPIES_Y * ROWS_Y * PACKED_LD_Y * in_bytes}
   partials:
     when: TAIL_TILES > 0
     bytes: (TAIL_WORKERS + TAIL_TILES) * SHARERS * TILE_X * TILE_Y * 4
@@ -236,54 +241,53 @@ tensor_maps:
   map_x:
     when: k > 0 and not DIRECT_X
     of: packed_x if PACK_X else b if SWAP else a
-    dims: [COLS_X, ROWS_X]
-    strides: [PACKED_LD_X if PACK_X else LD_X]
-    box: [LINE, (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y]
+    dims: [COLS_X, ROWS_X, batch]
+    strides: [PACKED_LD_X if PACK_X else LD_X, ROWS_X * PACKED_LD_X if PACK_X and COPIES_X > 1 else STRIDE_X]
+    box: [LINE, (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y, 1]
     swizzle: 128
     l2_promotion: PROMOTION
   map_y:
     when: k > 0 and not DIRECT_Y
     of: packed_y if PACK_Y else a if SWAP else b
-    dims: [COLS_Y, ROWS_Y]
-    strides: [PACKED_LD_Y if PACK_Y else LD_Y]
-    box: [PANEL_Y, (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X]
+    dims: [COLS_Y, ROWS_Y, batch]
+    strides: [PACKED_LD_Y if PACK_Y else LD_Y, ROWS_Y * PACKED_LD_Y if PACK_Y and COPIES_Y > 1 else STRIDE_Y]
+    box: [PANEL_Y, (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X, 1]
     swizzle: PANEL_Y * in_bytes
     l2_promotion: PROMOTION
   map_d:
     when: TMA_STORE
     of: d
-    dims: [n, m]
-    strides: [ldd]
-    box: [ROUND_Y, ROUND_Y if SWAP else 64]
-    swizzle: 128
+    dims: [n, m, batch]
+    strides: [ldd, stride_d]
+    box: [ROUND_Y, ROUND_Y if SWAP else 64, 1]
+    swizzle: ROUND_Y * out_bytes
   map_d_rest:
     when: TMA_STORE and REST_Y > 0
     of: d
-    dims: [n, m]
-    strides: [ldd]
-    box:
-      - ROUND_Y if SWAP else gcd(REST_Y, ROUND_Y)
-      - REST_Y if SWAP else 64
-    swizzle: 128 if SWAP else gcd(REST_Y, ROUND_Y) * out_bytes
+    dims: [n, m, batch]
+    strides: [ldd, stride_d]
+    box: [REST_BYTES / out_bytes, REST_Y if SWAP else 64, 1]
+    swizzle: REST_BYTES if REST_BYTES > 16 else 0
 
 launch:
-  - when: REPACKS
+  - when: PACKS
     kernel: repack
     grid: [PACK_BLOCKS_X + PACK_BLOCKS_Y]
     block: [128]
     dependent_launch: true
     args:
-      - [[b if SWAP else a, int64(LD_X), ROWS_X, COLS_X], packed_x, int64(PACKED_LD_X), PACK_BLOCKS_X]
-      - [[a if SWAP else b, int64(LD_Y), ROWS_Y, COLS_Y], packed_y, int64(PACKED_LD_Y), PACK_BLOCKS_Y]
-
-  - when: REORIENTS
-    kernel: reorient
-    grid: [PACK_BLOCKS_X + PACK_BLOCKS_Y]
-    block: [256]
-    dependent_launch: true
-    args:
-      - [b if SWAP else a, int64(LD_X), packed_x, int64(PACKED_LD_X), ROWS_X, COLS_X, FLIP_X, PACK_BLOCKS_X]
-      - [a if SWAP else b, int64(LD_Y), packed_y, int64(PACKED_LD_Y), ROWS_Y, COLS_Y, FLIP_Y, PACK_BLOCKS_Y]
+      - - - [b if SWAP else a, int64(LD_X), k if ACROSS_X else SIZE_X, SIZE_X if ACROSS_X else k]
+          - int64(STRIDE_X)
+        - packed_x
+        - int64(PACKED_LD_X)
+        - FLIP_X
+        - PACK_BLOCKS_X
+      - - - [a if SWAP else b, int64(LD_Y), k if ACROSS_Y else SIZE_Y, SIZE_Y if ACROSS_Y else k]
+          - int64(STRIDE_Y)
+        - packed_y
+        - int64(PACKED_LD_Y)
+        - FLIP_Y
+        - PACK_BLOCKS_Y
 
   - kernel: multiply
     grid: [WORKERS * CLUSTER]
@@ -298,7 +302,8 @@ launch:
       - map_d_rest
       - [b if SWAP else a, int64(LD_X), ROWS_X, COLS_X]
       - [a if SWAP else b, int64(LD_Y), ROWS_Y, COLS_Y]
-      - &epilogue [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr]
+      - &epilogue [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr, bias,
+         scale_a_ptr, scale_b_ptr, stride_c, stride_d]
       - partials
       - &schedule [[TILES_X, TILES_Y, GROUP], WORKERS, K_BLOCKS, WHOLE_TILES, TAIL_TILES, SPAN, PIECE]
       - - CLUSTER_X

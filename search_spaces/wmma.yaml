@@ -4,8 +4,7 @@ operation: gemm
 source: wmma.cu
 applies:
   - dtype == "f16" and device.arch >= 75 or dtype == "bf16" and device.arch >= 80
-  - out_dtype in ["f16", "bf16", "f32"]
-supports: [alpha_beta, strides, device_scalars]
+supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function]
 
 parameters:
   TILE_M: [16, 32, 64, 128, 256]
@@ -15,6 +14,7 @@ parameters:
   WARP_N: [16, 32, 64]
   STAGES: [2, 3, 4, 5]
   GROUP: [1, 8, 16]  # Tiles along m that are numbered together.
+  SPLIT_K: [1, 2, 3, 4, 6, 8, 16, 32, 64]
 
 derived:
   ALIGNED_A: align_a == 16
@@ -28,7 +28,13 @@ derived:
   MIN_BLOCKS: max(1, min(2, BLOCKS_BY_REGISTERS, device.shared_memory_per_sm / (SHARED_BYTES + 1024)))
   TILES_M: ceil_div(m, TILE_M)
   TILES_N: ceil_div(n, TILE_N)
-  TILES_PER_SM: ceil_div(TILES_M * TILES_N, device.sm_count)
+  TILES: TILES_M * TILES_N * batch
+  TILES_PER_SM: ceil_div(TILES * SPLIT_K, device.sm_count)
+  BATCHED: batch > 1
+  SPLITS: SPLIT_K > 1
+  K_BLOCKS: ceil_div(k, TILE_K * SPLIT_K)
+  FOURS: batch * m * ceil_div(n, 4)
+  SPLIT_NS: 1500 + FOURS * SPLIT_K / 60 if SPLITS else 0
   # Clocks for one k block of one tile: in the tensor cores, in shared memory and from the L2.
   MMA_CLOCKS: TILE_M * TILE_N * TILE_K / 1200 * 4 / min(4, THREADS / 32 * min(TILES_PER_SM, MIN_BLOCKS))
   SHARED_CLOCKS: (THREADS / 32 * (WARP_M + WARP_N) + TILE_M + TILE_N) * TILE_K / 64
@@ -40,14 +46,16 @@ constraints:
   - THREADS <= 512 and BLOCKS_BY_REGISTERS >= 1
   - THREADS * 8 >= max(TILE_M, TILE_N) and THREADS * 8 <= min(TILE_M, TILE_N) * TILE_K
   - SHARED_BYTES <= device.shared_memory_per_block
+  - not SPLITS or (SPLIT_K - 1) * K_BLOCKS * TILE_K < k and FOURS < 1000000000
 
 focus:
   - TILE_M < 2 * max(m, 16) and TILE_N < 2 * max(n, 32)
   - THREADS >= 64 and (TILE_M + TILE_N) * TILE_K <= THREADS * 128
   - STAGES == 2 or device.arch >= 80
   - GROUP == 8 or TILES_PER_SM > MIN_BLOCKS
+  - not SPLITS or k >= 256 * SPLIT_K and TILES * SPLIT_K <= 3 * device.sm_count
 
-estimate: 3000 + TILES_PER_SM * ceil_div(k, TILE_K) * BLOCK_CLOCKS * 10 / 16
+estimate: 3000 + SPLIT_NS + TILES_PER_SM * K_BLOCKS * BLOCK_CLOCKS * 10 / 16
 
 default:
   TILE_M: 128 if m > 64 and m * n >= 64 * 128 * device.sm_count else 32
@@ -58,15 +66,26 @@ default:
   STAGES: 4 if device.arch >= 80 else 2
   GROUP: 8
 
+workspace:
+  partials: {when: SPLITS, bytes: FOURS * SPLIT_K * 16}
+
 launch:
-  kernel: multiply
-  grid: [TILES_M * TILES_N]
-  block: [THREADS]
-  shared_memory: SHARED_BYTES
-  dependent_launch: true
-  args:
-    - [a, lda, k if trans_a else m, m if trans_a else k]
-    - [b, ldb, n if trans_b else k, k if trans_b else n]
-    - [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr]
-    - [TILES_M, TILES_N, GROUP]
-    - ceil_div(k, TILE_K)
+  - kernel: multiply
+    grid: [TILES, SPLIT_K]
+    block: [THREADS]
+    shared_memory: SHARED_BYTES
+    dependent_launch: true
+    args:
+      - [[a, lda, k if trans_a else m, m if trans_a else k], stride_a]
+      - [[b, ldb, n if trans_b else k, k if trans_b else n], stride_b]
+      - &epilogue [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr, bias,
+         scale_a_ptr, scale_b_ptr, stride_c, stride_d]
+      - [TILES_M, TILES_N, GROUP]
+      - [partials, k, K_BLOCKS * TILE_K if SPLITS else k]
+
+  - when: SPLITS
+    kernel: add_splits
+    grid: ["ceil_div(FOURS, 128)"]
+    block: [128]
+    dependent_launch: true
+    args: [partials, *epilogue, SPLIT_K, FOURS]

@@ -1,13 +1,13 @@
 // GEMM without tensor cores, for problems with few tiles. The threads of a block form SLICES
 // groups that each sum part of every k block, so a small tile still keeps an SM busy.
 #include "common/copy_ring.cuh"
-#include "common/epilogue.cuh"
 #include "common/scheduler.cuh"
+#include "common/split_k.cuh"
 
 namespace tilesmith {
 
-using TileA = PaddedTile<TILE_M, TILE_K, !kTransA, ALIGNED_A, THREADS>;
-using TileB = PaddedTile<TILE_N, TILE_K, kTransB, ALIGNED_B, THREADS>;
+using TileA = PaddedTile<TILE_M, TILE_K, !kTransA>;
+using TileB = PaddedTile<TILE_N, TILE_K, kTransB>;
 constexpr int kLanesM = TILE_M / THREAD_M, kLanesN = TILE_N / THREAD_N;
 static_assert(kChunk == 4 && THREADS == kLanesM * kLanesN * SLICES && TILE_K % (4 * SLICES) == 0);
 
@@ -38,33 +38,35 @@ using FragmentA = Fragment<TileA, THREAD_M, kLanesM>;
 using FragmentB = Fragment<TileB, THREAD_N, kLanesN>;
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    multiply(const Matrix a, const Matrix b, const Epilogue epilogue, const TileOrder order,
-             int k_blocks) {
+    multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const TileOrder order,
+             const SplitK split) {
   extern __shared__ Chunk shared[];
   const TilePlace tile = order.place(blockIdx.x);
   const int slice = threadIdx.x / (kLanesM * kLanesN);
   const int row = FragmentA::first_row(threadIdx.x / kLanesN % kLanesM);
   const int col = FragmentB::first_row(threadIdx.x % kLanesN);
+  const KRange range = split.range();
+  CopyRing<TileCopier<TileA, CHUNKED_A, THREADS>, TileCopier<TileB, CHUNKED_B, THREADS>, STAGES>
+      ring(shared->at, {a[tile.matrix], tile.x * TILE_M, range},
+           {b[tile.matrix], tile.y * TILE_N, range}, range);
   wait_for_previous_kernel();
 
   Accumulator sums[THREAD_M][THREAD_N] = {};
-  for_each_k_block<TileA, TileB, STAGES>(
-      shared->at, a, b, tile.x * TILE_M, tile.y * TILE_N, k_blocks,
-      [&](const Input* tile_a, const Input* tile_b) {
-        tile_a += TileA::offset(row, 4 * slice);
-        tile_b += TileB::offset(col, 4 * slice);
+  ring.for_each_block([&](const Input* tile_a, const Input* tile_b) {
+    tile_a += TileA::offset(row, 4 * slice);
+    tile_b += TileB::offset(col, 4 * slice);
 #pragma unroll
-        for (int k = 0; k < TILE_K; k += 4 * SLICES) {
-          const FragmentA from_a(tile_a + TileA::offset(0, k));
-          const FragmentB from_b(tile_b + TileB::offset(0, k));
+    for (int k = 0; k < TILE_K; k += 4 * SLICES) {
+      const FragmentA from_a(tile_a + TileA::offset(0, k));
+      const FragmentB from_b(tile_b + TileB::offset(0, k));
 #pragma unroll
-          for (int step = 0; step < 4 * THREAD_M * THREAD_N; ++step) {
-            const int depth = step / (THREAD_M * THREAD_N), i = step / THREAD_N % THREAD_M;
-            const int j = i % 2 == 0 ? step % THREAD_N : THREAD_N - 1 - step % THREAD_N;
-            sums[i][j] += from_a.at[i][depth] * from_b.at[j][depth];
-          }
-        }
-      });
+      for (int step = 0; step < 4 * THREAD_M * THREAD_N; ++step) {
+        const int depth = step / (THREAD_M * THREAD_N), i = step / THREAD_N % THREAD_M;
+        const int j = i % 2 == 0 ? step % THREAD_N : THREAD_N - 1 - step % THREAD_N;
+        sums[i][j] += from_a.at[i][depth] * from_b.at[j][depth];
+      }
+    }
+  });
   release_next_kernel();
 
   // Lay the slices' sums over the ring.
@@ -92,15 +94,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   for (u32 i = threadIdx.x; i < TILE_M * TILE_N / 4; i += THREADS) {
     const u32 r = i / (TILE_N / 4), c = i % (TILE_N / 4) * 4;
     const Chunk* terms = shared + (r * kPitch + c) / 4;
-    Chunk total = terms[0];
+    Chunk total[] = {terms[0]};
 #pragma unroll
-    for (int other = 1; other < SLICES; ++other) {
-      const Chunk term = terms[other * kSliceElements / 4];
-#pragma unroll
-      for (int j = 0; j < 4; ++j) total.at[j] += term.at[j];
-    }
-    const u32 out_row = tile.x * TILE_M + r, out_col = tile.y * TILE_N + c;
-    out.store(out.finished<4>(total.at, out_row, out_col), out_row, out_col);
+    for (int other = 1; other < SLICES; ++other) total[0] += terms[other * kSliceElements / 4];
+    split.put(out, total, tile.matrix, tile.x * TILE_M + r, tile.y * TILE_N + c);
   }
 }
 

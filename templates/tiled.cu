@@ -79,7 +79,7 @@ class Stager {
     }
   }
 
-  const Matrix& matrix_;
+  Matrix matrix_;
   u32 row_, col_;
   const Input* from_;
   bool interior_;
@@ -117,7 +117,7 @@ struct Fragments {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
-    multiply(const Matrix a, const Matrix b, const Epilogue epilogue, const TileOrder order,
+    multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const TileOrder order,
              int k) {
   extern __shared__ Chunk shared[];
   Input* const buffers = reinterpret_cast<Input*>(shared);
@@ -125,8 +125,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
   const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   const u32 row = warp / (TILE_N / kWarpN) * kWarpM + lane / 2 % LANES_M * kChunk;
   const u32 col = warp % (TILE_N / kWarpN) * kWarpN + (lane / 2 / LANES_M * 2 + lane % 2) * kChunk;
-  StagerA stager_a(a, tile.x * TILE_M);
-  StagerB stager_b(b, tile.y * TILE_N);
+  StagerA stager_a(a[tile.matrix], tile.x * TILE_M);
+  StagerB stager_b(b[tile.matrix], tile.y * TILE_N);
   wait_for_previous_kernel();
 
   // Fill the first buffer.
@@ -160,12 +160,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
   release_next_kernel();
 
   // Store row by row.
-  const Epilogue out = epilogue.with_scalars();
+  const Epilogue out = epilogue.with_scalars().of_matrix(tile.matrix);
   const u32 first_col = tile.y * TILE_N + col;
 #pragma unroll
   for (int i = 0; i < THREAD_M; ++i) {
     const u32 out_row = tile.x * TILE_M + row + i / kChunk * kChunk * LANES_M + i % kChunk;
-    Chunk values[THREAD_N / kChunk];
+    Vector<Output, kChunk> values[THREAD_N / kChunk];
 #pragma unroll
     for (int j = 0; j < THREAD_N; j += kChunk) {
       values[j / kChunk] = out.finished<kChunk>(&sums[i][j], out_row, first_col + j * kLanesN);

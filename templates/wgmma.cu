@@ -3,10 +3,8 @@
 #include "wgmma/multiply.cuh"
 #include "wgmma/reduction.cuh"
 #include "wgmma/staged_store.cuh"
-#if REPACKS
+#if PACKS
 #include "common/repack.cuh"
-#elif REORIENTS
-#include "common/reorient.cuh"
 #endif
 
 namespace tilesmith {
@@ -27,7 +25,7 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
 #pragma unroll 1
     for (u32 block = work.k_begin + share + producer * shares; block < prefetch_end;
          block += PRODUCERS * shares) {
-      loader.prefetch(at, block);
+      loader.prefetch(origin.matrix, at, block);
     }
   };
   prefetch(x, origin.x, first_tile.y, schedule.order.tiles_y);
@@ -43,16 +41,16 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
       if (is_last && block == release_at) release_next_kernel();
       if (filled % PRODUCERS != producer) continue;
       if (const u32 ahead = block + settings.prefetch_blocks; ahead < work.k_end) {
-        if (DIRECT_X) x.prefetch(origin.x, ahead);
-        if (DIRECT_Y) y.prefetch(origin.y, ahead);
+        if (DIRECT_X) x.prefetch(origin.matrix, origin.x, ahead);
+        if (DIRECT_Y) y.prefetch(origin.matrix, origin.y, ahead);
       }
       ring.wait_until_empty();
       const MBarrier full = Ring::full(ring.stage());
       if (!kDirect || leads_warpgroup(warp_index())) {
         full.arrive_expecting(LoaderX::kTmaBytes + LoaderY::kTmaBytes);
       }
-      y.load(ring.offset() + TileX::kBytes, origin.y, block, full);
-      x.load(ring.offset(), origin.x, block, full);
+      y.load(ring.offset() + TileX::kBytes, origin.matrix, origin.y, block, full);
+      x.load(ring.offset(), origin.matrix, origin.x, block, full);
       if constexpr (kDirect) {
         fence_for_async_readers();
         full.arrive();
@@ -112,8 +110,10 @@ __device__ inline void consume(const TensorMap& map_d, const TensorMap& map_d_re
 
   for (u32 turn = 0; next.exists; ++turn) {
     const auto [work, origin, skipped_stages, exists] = next;
-    out.prefetch_c<kTileM, kTileN>(row_of(origin.x, origin.y), col_of(origin.x, origin.y),
-                                   threadIdx.x % kTeamThreads, kTeamThreads);
+    const TilePlace corner{origin.x + x_in_tile, origin.y, origin.matrix};
+    out.of_matrix(origin.matrix)
+        .prefetch<kTileM, kTileN>(row_of(origin.x, origin.y), col_of(origin.x, origin.y),
+                                  threadIdx.x % kTeamThreads, kTeamThreads);
     if constexpr (ALTERNATE) {
       ring.skip(skipped_stages);
       Ring::turn(team).wait((turn + team + 1) % 2);
@@ -136,11 +136,11 @@ __device__ inline void consume(const TensorMap& map_d, const TensorMap& map_d_re
       const u64 piece = work.slot * place.sharers + __clusterRelativeBlockRank();
       store_partial(partials + piece * kQuadsPerTile, sums, x_in_tile);
     } else if constexpr (kStore == Store::staged) {
-      store_staged(buffers, out, sums, {origin.x + x_in_tile, origin.y});
+      store_staged(buffers, out, sums, corner);
     } else if constexpr (kStore == Store::deferred) {
-      deferred.hold(out, sums, {origin.x + x_in_tile, origin.y});
+      deferred.hold(out, sums, corner);
     } else {
-      store_from_registers(out, sums, {origin.x + x_in_tile, origin.y});
+      store_from_registers(out, sums, corner);
     }
   }
   if constexpr (kStore == Store::deferred) deferred.store_the_rest(buffers, out);

@@ -1,9 +1,7 @@
 // 16-bit GEMM on the tensor cores of sm_75 and later, through nvcuda::wmma and a ring of stages.
 #include <mma.h>
 
-#include "common/epilogue.cuh"
-#include "common/matrix.cuh"
-#include "common/scheduler.cuh"
+#include "common/strip.cuh"
 
 namespace tilesmith {
 
@@ -76,40 +74,22 @@ using TileA = OperandTile<TILE_M, !kTransA, ALIGNED_A>;
 using TileB = OperandTile<TILE_N, kTransB, ALIGNED_B>;
 constexpr int kStageElements = TileA::kElements + TileB::kElements;
 
-/// A fragment's layout is opaque, so a warp passes each strip of 16 rows through shared memory.
-__device__ inline void store_strip(const Epilogue& out, const FragmentD (&sums)[kFragmentsN],
-                                   float* scratch, u32 row, u32 col) {
-  constexpr int kPitch = WARP_N + 8, kPerRow = WARP_N / 4, kRowStep = 32 / kPerRow;
-  __syncwarp();
-#pragma unroll
-  for (int j = 0; j < kFragmentsN; ++j) {
-    wmma::store_matrix_sync(scratch + j * 16, sums[j], kPitch, wmma::mem_row_major);
-  }
-  __syncwarp();
-  const u32 r = threadIdx.x % 32 / kPerRow, c = threadIdx.x % kPerRow * 4;
-  Vector<Output, 4> values[16 / kRowStep];
-#pragma unroll
-  for (int i = 0; i < 16; i += kRowStep) {
-    const auto four = *reinterpret_cast<const Vector<float, 4>*>(scratch + (r + i) * kPitch + c);
-    values[i / kRowStep] = out.finished<4>(four.at, row + r + i, col + c);
-  }
-#pragma unroll
-  for (int i = 0; i < 16; i += kRowStep) out.store(values[i / kRowStep], row + r + i, col + c);
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
-    multiply(const Matrix a, const Matrix b, const Epilogue epilogue, const TileOrder order,
-             int k_blocks) {
+    multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const TileOrder order,
+             const SplitK split) {
   extern __shared__ __align__(128) char shared[];
   Input* const ring = reinterpret_cast<Input*>(shared);
   const TilePlace tile = order.place(blockIdx.x);
   const u32 warp = threadIdx.x / 32;
   const u32 row = warp / (TILE_N / WARP_N) * WARP_M, col = warp % (TILE_N / WARP_N) * WARP_N;
+  const KRange range = split.range();
+  const int k_blocks = range.blocks(TILE_K);
   const auto load_stage = [&](int stage, int block) {
     if (block < k_blocks) {
       Input* to = ring + stage * kStageElements;
-      TileA::load(to, a, tile.x * TILE_M, block * TILE_K);
-      TileB::load(to + TileA::kElements, b, tile.y * TILE_N, block * TILE_K);
+      TileA::load(to, a[tile.matrix], tile.x * TILE_M, range.begin + block * TILE_K);
+      TileB::load(to + TileA::kElements, b[tile.matrix], tile.y * TILE_N,
+                  range.begin + block * TILE_K);
     }
     commit_copies();
   };
@@ -162,11 +142,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
   release_next_kernel();
   __syncthreads();
 
+  // A fragment's layout is opaque, so each strip of 16 rows passes through shared memory.
   const Epilogue out = epilogue.with_scalars();
-  float* scratch = reinterpret_cast<float*>(shared) + warp * 16 * (WARP_N + 8);
 #pragma unroll
   for (int i = 0; i < kFragmentsM; ++i) {
-    store_strip(out, sums[i], scratch, tile.x * TILE_M + row + i * 16, tile.y * TILE_N + col);
+    const auto fill = [&](float* strip) {
+#pragma unroll
+      for (int j = 0; j < kFragmentsN; ++j) {
+        wmma::store_matrix_sync(strip + j * 16, sums[i][j], Strip<WARP_N>::kPitch,
+                                wmma::mem_row_major);
+      }
+    };
+    Strip<WARP_N>::pass(shared, fill, split, out,
+                        {tile.x * TILE_M + row + i * 16, tile.y * TILE_N + col, tile.matrix});
   }
 }
 

@@ -1,99 +1,103 @@
-// A ring of shared-memory stages that the whole block fills with cp.async, for 4- and 8-byte types.
+// A ring of shared-memory stages that the whole block fills, and two ways to multiply out of it.
 #pragma once
 
-#include "common/matrix.cuh"
+#include "common/tile.cuh"
 
 namespace tilesmith {
 
-__device__ inline void copy_element_async(Input* to, const Input* from) {
-#if TILESMITH_ARCH >= 80
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from),
-               "n"(sizeof(Input))
-               : "memory");
-#else
-  *to = *from;
-#endif
-}
+template <class CopierA, class CopierB, int kStages>
+class CopyRing {
+ public:
+  __device__ CopyRing(Input* stages, const CopierA& a, const CopierB& b, KRange range)
+      : stages_(stages), a_(a), b_(b), blocks_(range.blocks(CopierA::Tile::kDepth)) {}
 
-/// One k block of an operand in shared memory, oriented as in global memory. Four elements of
-/// padding put neighbouring rows on different banks.
-template <int kExtent, int kDepth, bool kIsKMajor, bool kAligned, int kThreads>
-struct PaddedTile {
-  static constexpr bool kKMajor = kIsKMajor;
-  static constexpr int kRows = kKMajor ? kExtent : kDepth, kCols = kKMajor ? kDepth : kExtent;
-  static constexpr int kPitch = kCols + 4, kElements = kRows * kPitch;
-
-  static constexpr int offset(int at, int k) { return kKMajor ? at * kPitch + k : k * kPitch + at; }
-
-  __device__ static void load(Input* tile, const Matrix& matrix, u32 origin, u32 k_block) {
-    const u32 row = kKMajor ? origin : k_block * kDepth, col = kKMajor ? k_block * kDepth : origin;
-    if (matrix.contains(row + kRows - 1, col + kCols - 1)) {
-      for_each_piece(tile, matrix, row, col,
-                     [](Input* to, const Input* from, u32, u32) { copy(to, from); });
-    } else {
-      for_each_piece(tile, matrix, row, col, [&](Input* to, const Input* from, u32 r, u32 c) {
-        if (matrix.contains(r, c + kPiece - 1)) {
-          copy(to, from);
-        } else if constexpr (kAligned) {
-          *reinterpret_cast<Chunk*>(to) = matrix.chunk_at_edge(r, c);
-        } else {
-          *to = Input{};
-        }
-      });
+  /// Calls `multiply(tile_a, tile_b)` on each k block in turn, while the next kStages - 1 arrive.
+  /// On return the stages are free for other uses.
+  template <class Multiply>
+  __device__ void for_each_block(Multiply multiply) {
+#pragma unroll 1
+    for (int block = 1 - kStages; block < blocks_; ++block) {
+      if (block >= 0) wait_for_a_stage();
+      const bool fills = block + kStages - 1 < blocks_;
+      if (fills) start_filling();
+      commit_copies();
+      if (block >= 0) {
+        read_with(multiply);
+        advance(reading_);
+      }
+      if (fills) finish_filling();
     }
+    __syncthreads();
+  }
+
+  /// The same in kSteps steps to a block, for tensor cores, which must never wait:
+  /// `read(tile_a, tile_b, step)` fills a set of registers a step before `multiply(step)` uses it,
+  /// and the copies are spread over the steps. The last read is of a stage of zeros.
+  template <int kSteps, class Read, class Multiply>
+  __device__ void for_each_step(Read read, Multiply multiply) {
+    static_assert(kSteps % 2 == 0);
+    const auto read_step = [&](int step) {
+      read_with([&](const Input* a, const Input* b) { read(a, b, step); });
+    };
+#pragma unroll 1
+    for (int stage = 0; stage < kStages - 1; ++stage) {
+      start_filling();
+      commit_copies();
+      finish_filling();
+    }
+    wait_for_a_stage();
+    read_step(0);
+
+#pragma unroll 1
+    for (int block = 0; block < blocks_; ++block) {
+#pragma unroll
+      for (int step = 0; step < kSteps; ++step) {
+        read_step((step + 1) % kSteps);
+        if (step < kSteps - 1) start_filling(step, kStages == 2 ? 1 : kSteps - 1);
+        multiply(step);
+        if (step == kSteps - 2) {
+          commit_copies();
+          finish_filling();
+          wait_for_a_stage();
+          advance(reading_);
+        }
+      }
+    }
+    wait_for_copies<0>();
+    __syncthreads();
   }
 
  private:
-  // A thread keeps to one column. Threads past the last whole row have no part.
-  static constexpr int kPiece = kAligned ? kChunk : 1;
-  static constexpr int kPerRow = kCols / kPiece, kRowStep = kThreads / kPerRow;
-  static_assert(kRowStep > 0);
+  static constexpr int kElementsA = CopierA::Tile::kElements;
+  static constexpr int kStageElements = kElementsA + CopierB::Tile::kElements;
 
-  __device__ static void copy(Input* to, const Input* from) {
-    kAligned ? copy_async(to, from) : copy_element_async(to, from);
+  __device__ static void advance(int& offset) {
+    offset = offset == (kStages - 1) * kStageElements ? 0 : offset + kStageElements;
+  }
+  __device__ static void wait_for_a_stage() {
+    wait_for_copies<kStages - 2>();
+    __syncthreads();
   }
 
-  template <class Visit>
-  __device__ static void for_each_piece(Input* tile, const Matrix& matrix, u32 row, u32 col,
-                                        Visit visit) {
-    const int r = threadIdx.x / kPerRow, c = threadIdx.x % kPerRow * kPiece;
-    if (kThreads % kPerRow != 0 && r >= kRowStep) return;
-    const Input* from = matrix.at(row + r, col + c);
-    Input* to = tile + r * kPitch + c;
-#pragma unroll 8
-    for (int i = 0; i < kRows; i += kRowStep, from += kRowStep * matrix.ld) {
-      if (kRows % kRowStep == 0 || r + i < kRows)
-        visit(to + i * kPitch, from, row + r + i, col + c);
-    }
+  template <class Read>
+  __device__ void read_with(Read read) const {
+    read(stages_ + reading_, stages_ + reading_ + kElementsA);
   }
+  __device__ void start_filling(int part = 0, int parts = 1) {
+    a_.start(stages_ + filling_, part, parts);
+    b_.start(stages_ + filling_ + kElementsA, part, parts);
+  }
+  __device__ void finish_filling() {
+    a_.finish(stages_ + filling_);
+    b_.finish(stages_ + filling_ + kElementsA);
+    advance(filling_);
+  }
+
+  Input* stages_;
+  CopierA a_;
+  CopierB b_;
+  int blocks_;
+  int filling_ = 0, reading_ = 0;
 };
-
-/// Calls `multiply(tile_a, tile_b)` on each k block in turn, while the next kStages - 1 arrive.
-/// On return the ring is free for other uses.
-template <class TileA, class TileB, int kStages, class Multiply>
-__device__ void for_each_k_block(Input* ring, const Matrix& a, const Matrix& b, u32 row, u32 col,
-                                 int k_blocks, Multiply multiply) {
-  constexpr int kStageElements = TileA::kElements + TileB::kElements;
-  int filling = 0, reading = 0;
-#pragma unroll 1
-  for (int block = 1 - kStages; block < k_blocks; ++block) {
-    if (block >= 0) {
-      wait_for_copies<kStages - 2>();
-      __syncthreads();
-    }
-    if (const int ahead = block + kStages - 1; ahead < k_blocks) {
-      TileA::load(ring + filling * kStageElements, a, row, ahead);
-      TileB::load(ring + filling * kStageElements + TileA::kElements, b, col, ahead);
-      filling = filling + 1 == kStages ? 0 : filling + 1;
-    }
-    commit_copies();
-    if (block >= 0) {
-      const Input* stage = ring + reading * kStageElements;
-      multiply(stage, stage + TileA::kElements);
-      reading = reading + 1 == kStages ? 0 : reading + 1;
-    }
-  }
-  __syncthreads();
-}
 
 }  // namespace tilesmith

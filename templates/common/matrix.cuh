@@ -27,6 +27,23 @@ struct Matrix {
   }
 };
 
+/// The launch argument [[pointer, ld, rows, cols], stride]: an operand throughout a batch.
+struct Matrices {
+  Matrix first;
+  i64 stride;
+
+  __device__ Matrix operator[](u32 index) const {
+    return {first.data + index * stride, first.ld, first.rows, first.cols};
+  }
+};
+
+/// The terms that one block sums.
+struct KRange {
+  u32 begin, end;
+
+  __device__ int blocks(u32 depth) const { return (end - begin + depth - 1) / depth; }
+};
+
 /// Eight 16-bit elements from any even address, cut out of the two aligned chunks around them.
 /// `fetch` only starts the loads, so that a thread can have many in flight before the first `get`.
 class UnalignedChunk {

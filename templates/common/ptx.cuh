@@ -8,17 +8,39 @@ using u32 = unsigned int;
 using u64 = unsigned long long;
 using i64 = long long;
 
+/// A strategy that takes batches derives BATCHED, so that one matrix pays nothing for them.
+#ifdef BATCHED
+[[maybe_unused]] constexpr bool kBatched = BATCHED;
+#else
+[[maybe_unused]] constexpr bool kBatched = false;
+#endif
+
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
 constexpr int gcd(int a, int b) { return b == 0 ? a : gcd(b, a % b); }
 
-/// N elements that move in one instruction.
+/// N elements that move together, 16 bytes to an instruction.
 template <class T, int N>
-struct alignas(sizeof(T) * N) Vector {
+struct alignas(gcd(sizeof(T) * N, 16)) Vector {
   T at[N];
+
+  __device__ void operator+=(const Vector other) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) at[i] += other.at[i];
+  }
 };
 
 __device__ inline u32 bits_of(float value) { return __float_as_uint(value); }
 __device__ inline u32 bits_of(int value) { return value; }
+
+__device__ inline float approximate_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ inline float approximate_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 
 __device__ inline u32 shared_address(const void* pointer) {
   return static_cast<u32>(__cvta_generic_to_shared(pointer));
@@ -43,6 +65,10 @@ __device__ inline void prefetch_to_l2(const void* pointer) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(pointer));
 }
 
+__device__ inline void prefetch_to_l1(const void* pointer) {
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(pointer));
+}
+
 /// Starts a 16-byte copy to shared memory. Before sm_80 it is finished on return.
 __device__ inline void copy_async(void* to, const void* from) {
 #if TILESMITH_ARCH >= 80
@@ -52,6 +78,24 @@ __device__ inline void copy_async(void* to, const void* from) {
 #else
   *static_cast<uint4*>(to) = *static_cast<const uint4*>(from);
 #endif
+}
+
+/// From sm_80 on: starts a copy of 4, 8 or 16 bytes, or writes zeros and leaves `from` unread.
+template <class T>
+__device__ inline void copy_async_or_zero(T* to, const T* from, bool copies) {
+  if constexpr (sizeof(T) == 16) {
+    asm volatile(
+        "{ .reg .pred skip; setp.eq.u32 skip, %2, 0;\n"
+        "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, skip; }" ::"r"(shared_address(to)),
+        "l"(from), "r"(u32{copies})
+        : "memory");
+  } else {
+    asm volatile(
+        "{ .reg .pred skip; setp.eq.u32 skip, %2, 0;\n"
+        "cp.async.ca.shared.global [%0], [%1], %3, skip; }" ::"r"(shared_address(to)),
+        "l"(from), "r"(u32{copies}), "n"(sizeof(T))
+        : "memory");
+  }
 }
 
 __device__ inline void commit_copies() {

@@ -7,18 +7,22 @@ namespace tilesmith {
 
 struct TilePlace {
   u32 x, y;
+  u32 matrix = 0;  ///< Of the batch.
 };
 
 /// The launch argument [tiles_x, tiles_y, group]. Tiles are numbered in bands `group` wide, which
 /// run along y and back, so that the tiles in work at one time share their operands in the L2.
+/// The matrices of a batch follow one another.
 struct TileOrder {
   u32 tiles_x, tiles_y, group;
 
   __device__ TilePlace place(u32 tile) const {
+    const u32 matrix = kBatched ? tile / (tiles_x * tiles_y) : 0;
+    tile -= matrix * tiles_x * tiles_y;
     const u32 band = tile / (group * tiles_y), in_band = tile % (group * tiles_y);
     const u32 width = min(group, tiles_x - band * group);
     const u32 y = in_band / width;
-    return {band * group + in_band % width, band % 2 == 0 ? y : tiles_y - 1 - y};
+    return {band * group + in_band % width, band % 2 == 0 ? y : tiles_y - 1 - y, matrix};
   }
 };
 

@@ -1,7 +1,8 @@
-// The tensor memory accelerator: boxes of a 2-D tensor between global and shared memory.
+// The tensor memory accelerator: boxes of a batch of matrices between global and shared memory.
 #pragma once
 
 #include "common/barrier.cuh"
+#include "common/swizzle.cuh"
 
 namespace tilesmith {
 
@@ -10,46 +11,43 @@ struct alignas(64) TensorMap {
   u64 opaque[16];
 };
 
-/// Where TMA puts byte `col_byte` of row `row`, for boxes of kRows x kRowBytes that lie one after
-/// another, swizzled over their width.
-template <int kRows, int kRowBytes>
-__device__ constexpr u32 swizzled_offset(u32 row, u32 col_byte) {
-  const u32 in_row = col_byte % kRowBytes ^ row * kRowBytes / 128 % (kRowBytes / 16) * 16;
-  return col_byte / kRowBytes * kRows * kRowBytes + row * kRowBytes + in_row;
-}
+/// Where a box starts.
+struct Corner {
+  u32 col, row, matrix;
+};
 
 __device__ inline void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
-__device__ inline void prefetch_box(const TensorMap& map, u32 col, u32 row) {
-  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(col),
-               "r"(row));
+__device__ inline void prefetch_box(const TensorMap& map, Corner at) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map),
+               "r"(at.col), "r"(at.row), "r"(at.matrix));
 }
 
-__device__ inline void load_box(u32 to, const TensorMap& map, u32 col, u32 row, MBarrier full) {
+__device__ inline void load_box(u32 to, const TensorMap& map, Corner at, MBarrier full) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
-      "l"(&map), "r"(col), "r"(row), "r"(full.address)
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+      "l"(&map), "r"(at.col), "r"(at.row), "r"(at.matrix), "r"(full.address)
       : "memory");
 }
 
 /// Delivers the box, and signals the barrier, at the same addresses in each block of `ranks`.
-__device__ inline void multicast_box(u32 to, const TensorMap& map, u32 col, u32 row, MBarrier full,
+__device__ inline void multicast_box(u32 to, const TensorMap& map, Corner at, MBarrier full,
                                      u16 ranks) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
-      "l"(&map), "r"(col), "r"(row), "r"(full.address), "h"(ranks)
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+      "l"(&map), "r"(at.col), "r"(at.row), "r"(at.matrix), "r"(full.address), "h"(ranks)
       : "memory");
 }
 
-__device__ inline void store_box(const TensorMap& map, u32 col, u32 row, u32 from) {
+__device__ inline void store_box(const TensorMap& map, Corner at, u32 from) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group"
-      " [%0, {%1, %2}], [%3];" ::"l"(&map),
-      "r"(col), "r"(row), "r"(from)
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group"
+      " [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
+      "r"(at.col), "r"(at.row), "r"(at.matrix), "r"(from)
       : "memory");
 }
 

@@ -85,7 +85,8 @@ struct ClusterPlace {
 
   /// Where this block's part of its cluster's tile starts, in elements.
   __device__ TilePlace origin(TilePlace place, const Settings& s) const {
-    return {(place.x * s.cluster_x + x) * TILE_X, (place.y * s.cluster_y + y) * TILE_Y};
+    return {(place.x * s.cluster_x + x) * TILE_X, (place.y * s.cluster_y + y) * TILE_Y,
+            place.matrix};
   }
 
   /// This block's part of its cluster's k.

@@ -20,33 +20,32 @@ class TmaLoader {
     for (u32 i = 0; parts > 1 && i < parts; ++i) ranks_ |= 1 << (first_rank + i * rank_step);
   }
 
-  __device__ void prefetch(u32 origin, u32 k_block) const {
+  __device__ void prefetch(u32 matrix, u32 origin, u32 k_block) const {
     if (kDirect && !leads_warpgroup(warp_index())) return;
-    for_each_box(origin, k_block, [&](u32, u32 col, u32 row) { prefetch_box(map_, col, row); });
+    for_each_box(matrix, origin, k_block, [&](u32, Corner at) { prefetch_box(map_, at); });
   }
 
-  __device__ void load(u32 offset, u32 origin, u32 k_block, MBarrier full) const {
+  __device__ void load(u32 offset, u32 matrix, u32 origin, u32 k_block, MBarrier full) const {
     if (kDirect && !leads_warpgroup(warp_index())) return;
     const u32 to = shared_address(shared) + offset + first_row_ * Tile::kRowBytes;
     if (ranks_ == 0) {
-      for_each_box(origin, k_block, [&](u32 panel, u32 col, u32 row) {
-        load_box(to + panel, map_, col, row, full);
-      });
+      for_each_box(matrix, origin, k_block,
+                   [&](u32 panel, Corner at) { load_box(to + panel, map_, at, full); });
     } else {
-      for_each_box(origin, k_block, [&](u32 panel, u32 col, u32 row) {
-        multicast_box(to + panel, map_, col, row, full, ranks_);
+      for_each_box(matrix, origin, k_block, [&](u32 panel, Corner at) {
+        multicast_box(to + panel, map_, at, full, ranks_);
       });
     }
   }
 
  private:
   template <class Visit>
-  __device__ void for_each_box(u32 origin, u32 k_block, Visit visit) const {
+  __device__ void for_each_box(u32 matrix, u32 origin, u32 k_block, Visit visit) const {
     const u32 row = Tile::kMnMajor ? k_block * TILE_K : origin;
     const u32 col = Tile::kMnMajor ? origin : k_block * TILE_K;
 #pragma unroll
     for (int i = 0; i < Tile::kCols / Tile::kPanelCols; ++i) {
-      visit(i * Tile::kPanelBytes, col + i * Tile::kPanelCols, row + first_row_);
+      visit(i * Tile::kPanelBytes, Corner{col + i * Tile::kPanelCols, row + first_row_, matrix});
     }
   }
 
@@ -55,7 +54,7 @@ class TmaLoader {
   u16 ranks_ = 0;
 };
 
-/// A whole warpgroup reads the tile and writes it as TMA would have.
+/// A whole warpgroup reads the tile and writes it as TMA would have. Not for batches.
 template <class Tile>
 class DirectLoader {
  public:
@@ -64,7 +63,7 @@ class DirectLoader {
   __device__ DirectLoader(const TensorMap&, const Matrix& matrix, u32, u32, u32, u32)
       : matrix_(matrix) {}
 
-  __device__ void prefetch(u32 origin, u32 k_block) const {
+  __device__ void prefetch(u32, u32 origin, u32 k_block) const {
     constexpr int kLines = ceil_div(Tile::kCols, 32);
     for (u32 i = threadIdx.x % 128; i < Tile::kRows * kLines; i += 128) {
       const u32 row = (Tile::kMnMajor ? k_block * TILE_K : origin) + i / kLines;
@@ -73,7 +72,7 @@ class DirectLoader {
     }
   }
 
-  __device__ void load(u32 offset, u32 origin, u32 k_block, MBarrier) const {
+  __device__ void load(u32 offset, u32, u32 origin, u32 k_block, MBarrier) const {
     constexpr int kBatch = THREADS <= 512 ? 8 : 4;
     const u32 row = Tile::kMnMajor ? k_block * TILE_K : origin;
     const u32 col = Tile::kMnMajor ? origin : k_block * TILE_K;

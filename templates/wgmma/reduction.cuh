@@ -51,7 +51,7 @@ class ClusterReduction {
       const u32 parcel = i * blocks_ + place_.k, quad = parcel / kWarps, sender = parcel % kWarps;
       const TilePlace in_block = first_quad(sender * 32 + lane);
       const Accumulator totals[] = {total.x, total.y, total.z, total.w};
-      store_quads<1>(out, totals,
+      store_quads<1>(out.of_matrix(origin.matrix), totals,
                      origin.x + (sender / 4 * kRowBlocks + quad / kQuads) * 64 + in_block.x,
                      origin.y + quad % kQuads * 8 + in_block.y);
     }
@@ -121,7 +121,7 @@ extern "C" __global__ void __launch_bounds__(256)
   const u32 tile_y = (tile.y * gridDim.y + blockIdx.y) / cluster_x;
   const TilePlace in_block = first_quad(quad % 128);
   const Accumulator sums[] = {total.x, total.y, total.z, total.w};
-  store_quads<1>(epilogue.with_scalars(), sums,
+  store_quads<1>(epilogue.with_scalars().of_matrix(tile.matrix), sums,
                  tile_x * TILE_X + quad / kQuadsPerRowBlock * 64 + in_block.x,
                  tile_y * TILE_Y + quad % kQuadsPerRowBlock / 128 * 8 + in_block.y);
 }

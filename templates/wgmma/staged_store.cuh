@@ -6,7 +6,7 @@
 namespace tilesmith {
 
 /// A round is 64 x kRoundY of the tile, and fills one store buffer.
-constexpr int kRoundY = 128 / sizeof(Output);
+constexpr int kRoundY = sizeof(Output) == 4 ? 32 : 64;
 constexpr int kRoundsPerBlock = ceil_div(TILE_Y, kRoundY);
 constexpr int kRounds = kRowBlocks * kRoundsPerBlock;
 
@@ -17,25 +17,30 @@ struct Round {
   static constexpr int kWidth = TILE_Y - kY < kRoundY ? TILE_Y - kY : kRoundY;
 };
 
-/// One thread's finished elements of a round, in the order of its sums.
-using RoundWords = u32[kRoundY / 2 * sizeof(Output) / 4];
+/// One thread's finished elements of a round, in the order of its sums: one to a word, or a pair
+/// if they are narrower.
+using RoundWords = u32[16];
 
 template <int kIndex>
 __device__ void finish_round(RoundWords& words, const Epilogue& out, const Sums& sums,
                              TilePlace origin) {
   using R = Round<kIndex>;
   const TilePlace quad = first_quad(threadIdx.x);
-  const auto scaled = [&](int i) {
-    return scaled_in_quad(out, &sums[R::kBlock][R::kY / 2 + i / 4 * 4], i % 4,
-                          origin.x + R::kX + quad.x, origin.y + R::kY + quad.y + i / 4 * 8);
+  const auto value = [&](int i) {
+    return value_in_quad(out.of_matrix(origin.matrix), &sums[R::kBlock][R::kY / 2 + i / 4 * 4],
+                         i % 4, origin.x + R::kX + quad.x, origin.y + R::kY + quad.y + i / 4 * 8);
   };
 #pragma unroll
   for (int i = 0; i < R::kWidth / 2; i += 2) {
     if constexpr (sizeof(Output) == 2) {
-      words[i / 2] = pack_pair(scaled(i), scaled(i + 1));
+      words[i / 2] = pack_pair(value(i), value(i + 1));
+    } else if constexpr (sizeof(Output) == 1) {
+      const Vector<Output, 2> pair{static_cast<Output>(value(i)),
+                                   static_cast<Output>(value(i + 1))};
+      words[i / 2] = reinterpret_cast<const u16&>(pair);
     } else {
-      words[i] = bits_of(scaled(i));
-      words[i + 1] = bits_of(scaled(i + 1));
+      words[i] = bits_of(value(i));
+      words[i + 1] = bits_of(value(i + 1));
     }
   }
 }
@@ -62,8 +67,8 @@ class StoreBuffers {
     fill<R::kWidth>(offset, words);
     if (TMA_STORE) fence_for_async_readers();
     sync_warpgroup<CONSUMERS>(warp_ / 4);
-    if (!TMA_STORE) copy_out<R::kWidth>(offset, out, x, y);
-    if (TMA_STORE && leads_warpgroup(warp_)) send<R::kWidth>(offset, x, y);
+    if (!TMA_STORE) copy_out<R::kWidth>(offset, out.of_matrix(origin.matrix), x, y);
+    if (TMA_STORE && leads_warpgroup(warp_)) send<R::kWidth>(offset, x, y, origin.matrix);
   }
 
   /// Shared memory must outlive the stores that read it.
@@ -108,7 +113,12 @@ class StoreBuffers {
 #pragma unroll
       for (int i = 0; i < kWidth / 2; i += 2) {
         const u32 x = quad.x + i % 4 * 4, y = quad.y + i / 4 * 8;
-        if constexpr (SWAP) {
+        if constexpr (sizeof(Output) == 1 && SWAP) {
+          buffer[Boxes<kWidth>::offset_of(y, x)] = words[i / 2];
+          buffer[Boxes<kWidth>::offset_of(y + 1, x)] = words[i / 2] >> 8;
+        } else if constexpr (sizeof(Output) == 1) {
+          *reinterpret_cast<u16*>(buffer + Boxes<kWidth>::offset_of(x, y)) = words[i / 2];
+        } else if constexpr (SWAP) {
           *reinterpret_cast<u32*>(buffer + Boxes<kWidth>::offset_of(y, x)) = words[i];
           *reinterpret_cast<u32*>(buffer + Boxes<kWidth>::offset_of(y + 1, x)) = words[i + 1];
         } else {
@@ -120,10 +130,10 @@ class StoreBuffers {
   }
 
   template <int kWidth>
-  __device__ void send(u32 offset, u32 x, u32 y) const {
+  __device__ void send(u32 offset, u32 x, u32 y, u32 matrix) const {
 #pragma unroll
     for (int col = 0; col < col_of(64, kWidth); col += Boxes<kWidth>::kCols) {
-      store_box(kWidth == kRoundY ? map_ : rest_map_, col_of(x, y) + col, row_of(x, y),
+      store_box(kWidth == kRoundY ? map_ : rest_map_, {col_of(x, y) + col, row_of(x, y), matrix},
                 shared_address(shared) + offset + Boxes<kWidth>::offset_of(0, col));
     }
     commit_stores();

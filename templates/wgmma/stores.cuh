@@ -14,11 +14,11 @@ __device__ inline TilePlace first_quad(u32 thread) {
   return {thread / 32 % 4 * 16 + thread % 32 / 4, thread % 4 * 2};
 }
 
-__device__ inline Accumulator scaled_in_quad(const Epilogue& out, const Accumulator* quad, int i,
-                                             u32 x, u32 y) {
+__device__ inline Accumulator value_in_quad(const Epilogue& out, const Accumulator* quad, int i,
+                                            u32 x, u32 y) {
   x += i / 2 * 8;
   y += i % 2;
-  return out.scaled(quad[i], row_of(x, y), col_of(x, y));
+  return out.value(quad[i], row_of(x, y), col_of(x, y));
 }
 
 /// Stores kQuads neighbouring quads, the first at (x, y) of the problem.
@@ -27,7 +27,7 @@ __device__ void store_quads(const Epilogue& out, const Accumulator* sums, u32 x,
   Output values[kQuads * 4];
 #pragma unroll
   for (int i = 0; i < kQuads * 4; ++i) {
-    values[i] = static_cast<Output>(scaled_in_quad(out, sums + i / 4 * 4, i % 4, x, y + i / 4 * 8));
+    values[i] = static_cast<Output>(value_in_quad(out, sums + i / 4 * 4, i % 4, x, y + i / 4 * 8));
   }
 #pragma unroll
   for (int i = 0; i < kQuads * 4; i += 2) {
@@ -46,7 +46,8 @@ __device__ inline void store_from_registers(const Epilogue& out, const Sums& sum
   const TilePlace quad = first_quad(threadIdx.x);
 #pragma unroll
   for (int i = 0; i < kRowBlocks; ++i) {
-    store_quads<TILE_Y / 8>(out, sums[i], origin.x + i * 64 + quad.x, origin.y + quad.y);
+    store_quads<TILE_Y / 8>(out.of_matrix(origin.matrix), sums[i], origin.x + i * 64 + quad.x,
+                            origin.y + quad.y);
   }
 }
 

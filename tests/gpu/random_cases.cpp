@@ -64,16 +64,26 @@ class Drawer {
     problem.dtype = static_cast<DType>(between(0, static_cast<int>(DType::i32)));
     problem.out_dtype = jit::default_out_dtype(problem.dtype);
     if (!options_.chainable && jit::accumulator_dtype(problem.dtype) == DType::f32 && one_in(2)) {
-      problem.out_dtype = any_of(std::array{DType::f16, DType::bf16, DType::f32, DType::f32});
+      using enum DType;
+      problem.out_dtype = any_of(std::array{f16, bf16, f32, f32, e4m3, e5m2});
     }
+    if (!options_.chainable && integers(problem) && one_in(4)) problem.out_dtype = DType::i8;
     problem.layout = static_cast<jit::Layout>(between(0, 3));
     if (options_.chainable) return problem;
     problem.beta = one_in(3) ? 1 : 0;
     problem.device_scalars = one_in(6);
-    problem.bias = one_in(8);
-    problem.batch = one_in(8) ? 3 : 1;
-    if (one_in(8))
+    problem.bias = one_in(4);
+    problem.batch = one_in(3) ? 3 : 1;
+    if (one_in(4))
       problem.activation = static_cast<jit::Activation>(between(1, integers(problem) ? 1 : 4));
+    if (jit::accumulator_dtype(problem.dtype) == DType::f32 && one_in(4)) {
+      problem.scale_a = static_cast<jit::Scale>(between(0, 2));
+      problem.scale_b = static_cast<jit::Scale>(between(0, 2));
+    }
+    if (one_in(8)) {
+      problem.function = jit::function_from(
+          "template <class T> __device__ T epilogue(T x) { return x < 0 ? x : 3 * x; }");
+    }
     return problem;
   }
 
@@ -123,8 +133,7 @@ class Drawer {
     problem.alpha = one_in(2) ? 1 : integers(problem) ? -3 : 0.37;
     if (model.beta != 0) problem.beta = one_in(2) ? 1 : integers(problem) ? 2 : -1.6;
     const bool all_aligned = one_in(3);
-    for (const auto operand :
-         {jit::Operand::a, jit::Operand::b, jit::Operand::c, jit::Operand::d}) {
+    for (const jit::Operand operand : jit::kOperands) {
       const int bytes = jit::size_bytes(jit::dtype_of(problem, operand));
       const std::int64_t cols =
           std::max<std::int64_t>(jit::stored_extent(problem, operand).cols, 1);
@@ -135,6 +144,17 @@ class Drawer {
       } else if (one_in(2)) {
         placement.pointer_align = std::max(bytes, 1 << between(0, 3));
       }
+    }
+    return model.batch > 1 ? with_batch(problem) : jit::completed(problem);
+  }
+
+  /// Matrices that are shared, packed or apart, and many of them if they are small.
+  Problem with_batch(Problem problem) {
+    problem.batch = problem.m * problem.n * problem.k < 200'000 ? between(2, 300) : between(2, 4);
+    for (const jit::Operand operand : jit::kOperands) {
+      jit::Placement& placement = problem.placement(operand);
+      const std::int64_t rows = jit::stored_extent(problem, operand).rows + between(0, 1);
+      placement.stride = operand != jit::Operand::d && one_in(4) ? 0 : rows * placement.ld;
     }
     return jit::completed(problem);
   }

@@ -33,6 +33,10 @@ std::vector<Claim> claims() {
     all.push_back({"sliced", arch, {f32, i32}, 2});
     if (arch >= 80) all.push_back({"dmma", arch, {f64}, 2});
     all.push_back({"wmma", arch, arch < 80 ? std::vector{f16} : std::vector{f16, bf16}, 2});
+    std::vector tensor_types{f16, i8};
+    if (arch >= 80) tensor_types.insert(tensor_types.end(), {bf16, tf32});
+    if (arch >= 89) tensor_types.insert(tensor_types.end(), {e4m3, e5m2});
+    all.push_back({"mma", arch, tensor_types, static_cast<int>(tensor_types.size())});
   }
   return all;
 }
@@ -46,8 +50,19 @@ Problem random_problem(DType dtype, std::mt19937_64& random) {
   problem.n = size();
   problem.k = random() % 16 == 0 ? 0 : size();
   problem.dtype = dtype;
-  problem.out_dtype =
-      size_bytes(dtype) == 2 && random() % 2 == 0 ? DType::f32 : default_out_dtype(dtype);
+  problem.out_dtype = default_out_dtype(dtype);
+  if (accumulator_dtype(dtype) == DType::f32 && random() % 2 == 0) {
+    problem.out_dtype = std::array{DType::f32, DType::f16, DType::e4m3}.at(random() % 3);
+    problem.scale_a = static_cast<Scale>(random() % 3);
+    problem.scale_b = static_cast<Scale>(random() % 3);
+  }
+  if (random() % 3 == 0) {
+    problem.bias = true;
+    const bool integers = accumulator_dtype(dtype) == DType::i32;
+    problem.activation = static_cast<Activation>(random() % (integers ? 2 : 5));
+    problem.function = function_from("template <class T> T epilogue(T x) { return x * x; }");
+  }
+  if (random() % 3 == 0) problem.batch = 5;
   problem.layout = static_cast<Layout>(random() % 4);
   problem.beta = static_cast<double>(random() % 2);
   return completed(problem);

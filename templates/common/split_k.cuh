@@ -1,0 +1,60 @@
+// Split-K over the grid's y. Each split leaves its sums in workspace, and a second kernel adds them
+// up in a fixed order. The strategy derives SPLITS: whether there is more than one.
+#pragma once
+
+#include "common/epilogue.cuh"
+#include "common/matrix.cuh"
+
+namespace tilesmith {
+
+/// The launch argument [workspace, k, share]; `share` is the k of one split. The workspace holds
+/// [matrix][row][split][n rounded up to 4] sums.
+struct SplitK {
+  using Four = Vector<Accumulator, 4>;
+
+  Four* partials;
+  u32 k, share;
+
+  __device__ KRange range() const {
+    if (!SPLITS) return {0, k};
+    return {blockIdx.y * share, min((blockIdx.y + 1) * share, k)};
+  }
+
+  /// Takes kCount fours of sums, kRowStep rows apart, to D or to the workspace.
+  template <int kRowStep = 0, int kCount>
+  __device__ void put(const Epilogue& out, const Four (&sums)[kCount], u32 matrix, u32 row,
+                      u32 col) const {
+    if constexpr (SPLITS) {
+      const u32 fours = (out.n - 1) / 4 + 1;
+#pragma unroll
+      for (int i = 0; i < kCount; ++i, row += kRowStep) {
+        const i64 line = (i64{matrix} * out.m + row) * gridDim.y + blockIdx.y;
+        if (out.contains(row, col)) partials[line * fours + col / 4] = sums[i];
+      }
+    } else {
+      out.of_matrix(matrix).finish_and_store<kRowStep>(sums, row, col);
+    }
+  }
+};
+
+#if SPLITS
+/// One thread for each four elements of D.
+extern "C" __global__ void __launch_bounds__(128)
+    add_splits(const SplitK::Four* partials, const Epilogue epilogue, u32 splits, u32 all_fours) {
+  const u32 fours = (epilogue.n - 1) / 4 + 1, index = blockIdx.x * 128 + threadIdx.x;
+  const u32 line = index / fours, four = index % fours;
+  wait_for_previous_kernel();
+  release_next_kernel();
+  if (index >= all_fours) return;
+
+  const SplitK::Four* terms = partials + i64{line} * splits * fours + four;
+  SplitK::Four total[1] = {};
+#pragma unroll 8
+  for (u32 split = 0; split < splits; ++split, terms += fours) total[0] += *terms;
+  epilogue.with_scalars()
+      .of_matrix(line / epilogue.m)
+      .finish_and_store(total, line % epilogue.m, four * 4);
+}
+#endif
+
+}  // namespace tilesmith

@@ -1,0 +1,85 @@
+// GEMM on the tensor cores of sm_75 and later: ldmatrix and mma.sync out of swizzled stages.
+#include "common/copy_ring.cuh"
+#include "common/mma.cuh"
+#include "common/scheduler.cuh"
+#include "common/strip.cuh"
+#if PACKS
+#include "common/repack.cuh"
+#endif
+
+namespace tilesmith {
+
+// ldmatrix can transpose only 16-bit elements. Other operands have been repacked along k.
+using TileA = SwizzledTile<TILE_M, TILE_K, !kTransA || sizeof(Input) != 2>;
+using TileB = SwizzledTile<TILE_N, TILE_K, kTransB || sizeof(Input) != 2>;
+constexpr int kStepK = 2 * kChunk;
+static_assert(THREADS == TILE_M / WARP_M * (TILE_N / WARP_N) * 32);
+
+/// Two steps' worth of a warp's kExtent rows of an operand, in pieces of 16 rows.
+template <class Tile, int kExtent>
+class Fragments {
+ public:
+  u32 at[2][kExtent / 16][4];
+
+  /// This lane gives ldmatrix a row of the given half of a piece and half of a step.
+  __device__ Fragments(u32 first, u32 piece_half, u32 step_half) {
+    const u32 across = first + 8 * piece_half, k = kChunk * step_half, line = threadIdx.x % 8;
+    first_byte_ = Tile::kKMajor ? Tile::byte_at(across + line, k) : Tile::byte_at(k + line, across);
+  }
+
+  __device__ void read(const Input* tile, int step) {
+#pragma unroll
+    for (int i = 0; i < kExtent / 16; ++i) {
+      // Within a row the swizzle turns a step's sum into an exclusive or.
+      const u32 move = Tile::kKMajor ? Tile::byte_at(16 * i, kStepK * step)
+                                     : Tile::byte_at(kStepK * step, 16 * i);
+      const u32 in_row = move % Tile::kRowBytes;
+      load_matrices<!Tile::kKMajor>(at[step % 2][i],
+                                    shared_address(tile) + (first_byte_ ^ in_row) + move - in_row);
+    }
+  }
+
+ private:
+  u32 first_byte_;
+};
+
+extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const TileOrder order,
+             const SplitK split) {
+  extern __shared__ __align__(128) Chunk shared[];
+  const TilePlace tile = order.place(blockIdx.x);
+  const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+  const u32 row = warp / (TILE_N / WARP_N) * WARP_M, col = warp % (TILE_N / WARP_N) * WARP_N;
+  const KRange range = split.range();
+  CopyRing<TileCopier<TileA, true, THREADS>, TileCopier<TileB, true, THREADS>, STAGES> ring(
+      shared->at, {a[tile.matrix], tile.x * TILE_M, range},
+      {b[tile.matrix], tile.y * TILE_N, range}, range);
+  Fragments<TileA, WARP_M> from_a(row, lane / 8 % 2, lane / 16);
+  Fragments<TileB, WARP_N> from_b(col, lane / 16, lane / 8 % 2);
+  wait_for_previous_kernel();
+
+  // Back and forth along the rows, so that each instruction reuses an operand of the last.
+  Accumulator sums[WARP_M / 16][WARP_N / 8][4] = {};
+  ring.for_each_step<TILE_K / kStepK>(
+      [&](const Input* tile_a, const Input* tile_b, int step) {
+        from_a.read(tile_a, step);
+        from_b.read(tile_b, step);
+      },
+      [&](int step) {
+#pragma unroll
+        for (int i = 0; i < WARP_M / 16; ++i) {
+#pragma unroll
+          for (int turn = 0; turn < WARP_N / 8; ++turn) {
+            const int j = i % 2 == 0 ? turn : WARP_N / 8 - 1 - turn;
+            const u32* pair = &from_b.at[step % 2][j / 2][j % 2 * 2];
+            mma(sums[i][j], from_a.at[step % 2][i], {pair[0], pair[1]});
+          }
+        }
+      });
+  release_next_kernel();
+
+  store_fragments(shared, sums, split, epilogue.with_scalars(),
+                  {tile.x * TILE_M + row, tile.y * TILE_N + col, tile.matrix});
+}
+
+}  // namespace tilesmith
