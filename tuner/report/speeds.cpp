@@ -1,0 +1,74 @@
+#include "tuner/report/speeds.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/figures.hpp"
+
+namespace tilesmith::report {
+
+std::optional<Winner> best_of(const ProblemStudy& problem) {
+  if (problem.winner) return problem.winner;
+  const Trial* best = nullptr;
+  for (const Trial& trial : problem.trials) {
+    if (trial.time_us > 0 && (best == nullptr || trial.time_us < best->time_us)) best = &trial;
+  }
+  if (best == nullptr) return std::nullopt;
+  return Winner{best->strategy, best->config, best->time_us};
+}
+
+double speed_of(const ProblemStudy& problem) {
+  if (!problem.winner || problem.winner->time_us <= 0) return 0;
+  return problem.winner->vendor_us / problem.winner->time_us;
+}
+
+Totals totals_of(const GpuStudy& gpu) {
+  Totals totals;
+  double log_speeds = 0;
+  for (const ProblemStudy& problem : gpu.problems) {
+    totals.trials += problem.trials.size();
+    for (const Trial& trial : problem.trials) {
+      if (trial.outcome != tuner::Outcome::ok) ++totals.failed;
+    }
+    if (const double speed = speed_of(problem); speed > 0) {
+      ++totals.compared;
+      log_speeds += std::log(speed);
+    }
+  }
+  if (totals.compared > 0) {
+    totals.speed = std::exp(log_speeds / static_cast<double>(totals.compared));
+  }
+  return totals;
+}
+
+double arithmetic_intensity(const jit::Problem& problem) {
+  const auto batch = static_cast<double>(problem.batch);
+  double bytes = 0;
+  for (const jit::Operand operand : jit::kOperands) {
+    if (operand == jit::Operand::c && !problem.reads_c()) continue;
+    const auto [rows, cols] = jit::stored_extent(problem, operand);
+    const double copies = problem.placement(operand).stride == 0 ? 1 : batch;
+    bytes += static_cast<double>(rows * cols) * copies * size_bytes(dtype_of(problem, operand));
+  }
+  const double operations =
+      2 * static_cast<double>(problem.m * problem.n) * static_cast<double>(problem.k) * batch;
+  return bytes > 0 ? operations / bytes : 0;
+}
+
+std::vector<Roof> measured_roofs(const GpuStudy& gpu) {
+  std::vector<Roof> roofs;
+  for (const ProblemStudy& study : gpu.problems) {
+    const std::optional<Winner> best = best_of(study);
+    if (!study.problem || !best) continue;
+    const double tflops = std::max(tuner::tflops(*study.problem, best->time_us),
+                                   tuner::tflops(*study.problem, best->vendor_us));
+    if (tflops <= 0) continue;
+    auto roof = std::ranges::find(roofs, study.problem->dtype, &Roof::dtype);
+    if (roof == roofs.end()) roof = roofs.insert(roof, {study.problem->dtype});
+    roof->tflops = std::max(roof->tflops, tflops);
+  }
+  std::ranges::sort(roofs, std::greater(), &Roof::tflops);
+  return roofs;
+}
+
+}  // namespace tilesmith::report
