@@ -15,6 +15,8 @@ include(CMakeDependentOption)
 option(TILESMITH_BUILD_TUNER "Build the tuner, its command and the examples" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(TILESMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
                        TILESMITH_BUILD_TUNER OFF)
+cmake_dependent_option(TILESMITH_BUILD_PYTHON "Build the Python package; needs nanobind" OFF
+                       TILESMITH_BUILD_TUNER OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -42,6 +44,10 @@ if(TILESMITH_BUILD_TUNER)
   find_package(benchmark REQUIRED)
   add_subdirectory(tuner)
   add_subdirectory(examples)
+endif()
+if(TILESMITH_BUILD_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  add_subdirectory(python)
 endif()
 include(cmake/install.cmake)
 

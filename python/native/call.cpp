@@ -1,0 +1,208 @@
+#include "python/native/call.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "python/native/names.hpp"
+
+namespace tilesmith::python {
+namespace {
+
+namespace nb = nanobind;
+
+std::int32_t dtype_of(const char* name, const Array& array) {
+  using enum nb::dlpack::dtype_code;
+  const nb::dlpack::dtype dtype = array.dtype();
+  const auto is = [&](nb::dlpack::dtype_code code, std::uint8_t bits) {
+    return dtype == nb::dlpack::dtype{static_cast<std::uint8_t>(code), bits, 1};
+  };
+  if (is(Bfloat, 16)) return TILESMITH_BF16;
+  if (is(Float, 16)) return TILESMITH_F16;
+  if (is(Float, 32)) return TILESMITH_F32;
+  if (is(Float, 64)) return TILESMITH_F64;
+  if (is(Float8_E4M3FN, 8)) return TILESMITH_E4M3;
+  if (is(Float8_E5M2, 8)) return TILESMITH_E5M2;
+  if (is(Int, 8)) return TILESMITH_I8;
+  if (is(Int, 32)) return TILESMITH_I32;
+  throw nb::type_error(fmt::format("{} must be float16, bfloat16, float32, float64, float8_e4m3fn, "
+                                   "float8_e5m2, int8 or int32",
+                                   name)
+                           .c_str());
+}
+
+void require_dtype(const char* name, const Array& array, std::int32_t dtype, const char* reason) {
+  if (!array.is_valid() || dtype_of(name, array) == dtype) return;
+  throw nb::type_error(fmt::format("{} is {}, but {} {}", name, kDTypes.at(dtype_of(name, array)),
+                                   reason, kDTypes.at(dtype))
+                           .c_str());
+}
+
+void take_types(tilesmith_problem& problem, const Arguments& given) {
+  const std::int32_t dtype = dtype_of("a", given.a);
+  require_dtype("b", given.b, dtype, "a is");
+  problem.dtype = given.tf32 && dtype == TILESMITH_F32 ? TILESMITH_TF32 : dtype;
+
+  problem.out_dtype = dtype;
+  if (dtype == TILESMITH_E4M3 || dtype == TILESMITH_E5M2) problem.out_dtype = TILESMITH_BF16;
+  if (dtype == TILESMITH_I8) problem.out_dtype = TILESMITH_I32;
+  if (given.out.is_valid()) problem.out_dtype = dtype_of("out", given.out);
+  if (!given.out_dtype.empty()) {
+    problem.out_dtype = constant_named(given.out_dtype, kDTypes, "out_dtype");
+  }
+  require_dtype("out", given.out, problem.out_dtype, "out_dtype is");
+  require_dtype("c", given.c, problem.out_dtype, "the result is");
+  require_dtype("bias", given.bias, problem.out_dtype, "the result is");
+  require_dtype("scale_a", given.scale_a, TILESMITH_F32, "scales are");
+  require_dtype("scale_b", given.scale_b, TILESMITH_F32, "scales are");
+}
+
+void check_places(const Arguments& given) {
+  for (const auto& [name, array] : {std::pair{"a", &given.a},
+                                    {"b", &given.b},
+                                    {"out", &given.out},
+                                    {"c", &given.c},
+                                    {"bias", &given.bias},
+                                    {"scale_a", &given.scale_a},
+                                    {"scale_b", &given.scale_b}}) {
+    if (!array->is_valid()) continue;
+    if (array->device_type() != given.a.device_type() ||
+        array->device_id() != given.a.device_id()) {
+      throw std::invalid_argument(fmt::format("{} is not on the same device as a", name));
+    }
+    // Whether C is D itself is judged once their strides are known.
+    const bool may_be_out = array == &given.out || array == &given.c;
+    if (given.out.is_valid() && !may_be_out && overlap(*array, given.out)) {
+      throw std::invalid_argument(fmt::format("out overlaps {}; only c may be out", name));
+    }
+  }
+}
+
+/// C may leave out leading dimensions of the batch.
+std::optional<Matrix> result_matrix(const char* name, const Array& array, const Arguments& given,
+                                    const Shape& batch, std::span<const std::int64_t> shape) {
+  if (!array.is_valid()) return std::nullopt;
+  const std::size_t least_dims = shape.size() - (&array == &given.c ? batch.size() : 0);
+  if (array.ndim() < least_dims || array.ndim() > shape.size() ||
+      !std::ranges::equal(shape_of(array), shape.last(array.ndim()))) {
+    throw std::invalid_argument(fmt::format("{} has shape {}, but the result has {}", name,
+                                            to_text(shape_of(array)), to_text(shape)));
+  }
+  return matrix_of(name, array, batch, given.a.ndim() > 1, given.b.ndim() > 1);
+}
+
+/// The bias and the scales: `count` values, for the result's rows or for its columns.
+void check_vector(const char* name, const Array& array, std::int64_t count, bool of_rows) {
+  // A column given for the columns, or a row for the rows, would broadcast the other way.
+  const bool crosswise = array.ndim() > 1 && shape_of(array).back() != (of_rows ? 1 : count);
+  if (std::cmp_not_equal(array.size(), count) || crosswise || !is_contiguous(array)) {
+    throw std::invalid_argument(
+        fmt::format("{} has shape {}; it must be contiguous, with one value for each of {} {}",
+                    name, to_text(shape_of(array)), count, of_rows ? "rows" : "columns"));
+  }
+}
+
+std::int32_t scale_of(const char* name, const Array& array, std::int64_t count, bool of_rows) {
+  if (!array.is_valid()) return TILESMITH_SCALE_NONE;
+  if (array.size() == 1) return TILESMITH_SCALE_TENSOR;
+  check_vector(name, array, count, of_rows);
+  return TILESMITH_SCALE_ROW;
+}
+
+void take_matrices(Call& call, const Arguments& given) {
+  if (given.a.ndim() == 0 || given.b.ndim() == 0) {
+    throw std::invalid_argument("a and b need at least one dimension each");
+  }
+  const Shape batch = batch_shape(given.a, given.b);
+  Matrix a = matrix_of("a", given.a, batch, given.a.ndim() > 1, true);
+  const Matrix b = matrix_of("b", given.b, batch, true, given.b.ndim() > 1);
+  if (a.cols != b.rows) {
+    throw std::invalid_argument(fmt::format("a {} has {} columns, but b {} has {} rows",
+                                            to_text(shape_of(given.a)), a.cols,
+                                            to_text(shape_of(given.b)), b.rows));
+  }
+  call.shape = batch;
+  if (given.a.ndim() > 1) call.shape.push_back(a.rows);
+  if (given.b.ndim() > 1) call.shape.push_back(b.cols);
+  std::optional<Matrix> c = result_matrix("c", given.c, given, batch, call.shape);
+  std::optional<Matrix> d = result_matrix("out", given.out, given, batch, call.shape);
+
+  // A batch that shares B is one tall product: the problem that a linear layer is tuned as.
+  tilesmith_problem& p = call.problem;
+  p.batch = std::accumulate(batch.begin(), batch.end(), std::int64_t{1}, std::multiplies{});
+  const bool shares_row_scales =
+      given.scale_a.is_valid() && a.rows > 1 && std::cmp_equal(given.scale_a.size(), a.rows);
+  if (p.batch > 1 && b.batch_stride == 0 && !shares_row_scales && stacks(a) && (!c || stacks(*c)) &&
+      (!d || stacks(*d))) {
+    a = stacked(a, p.batch);
+    if (c) c = stacked(*c, p.batch);
+    if (d) d = stacked(*d, p.batch);
+    p.batch = 1;
+  }
+  p.m = a.rows;
+  p.n = b.cols;
+  p.k = a.cols;
+
+  const auto place = [&](const Matrix& matrix, bool is_input, std::int64_t& ld,
+                         std::int64_t& stride) {
+    const Storage storage = storage_of(matrix, p.batch, is_input);
+    ld = storage.ld;
+    stride = storage.stride;
+    return storage.transposed;
+  };
+  p.layout = (place(a, true, p.lda, p.stride_a) ? TILESMITH_TN : 0) |
+             (place(b, true, p.ldb, p.stride_b) ? TILESMITH_NT : 0);
+  if (c) place(*c, false, p.ldc, p.stride_c);
+  if (d) place(*d, false, p.ldd, p.stride_d);
+  if (c && d && overlap(given.c, given.out) &&
+      (given.c.data() != given.out.data() || p.ldc != p.ldd || p.stride_c != p.stride_d)) {
+    throw std::invalid_argument("out overlaps c; they must be the same view, or apart");
+  }
+}
+
+std::int32_t alignment_of(const void* pointer) {
+  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(pointer) | 16;
+  return static_cast<std::int32_t>(bits & -bits);
+}
+
+}  // namespace
+
+Call call_of(const Arguments& given) {
+  static_assert(TILESMITH_TT == (TILESMITH_TN | TILESMITH_NT));
+  Call call;
+  tilesmith_problem& problem = call.problem = tilesmith_problem_init(0, 0, 0, TILESMITH_F32);
+  take_types(problem, given);
+  check_places(given);
+  take_matrices(call, given);
+  call.on_gpu = given.a.device_type() == nb::device::cuda::value ||
+                given.a.device_type() == nb::device::cuda_managed::value;
+
+  problem.alpha = given.alpha;
+  problem.beta = given.c.is_valid() ? given.beta : 0;
+  problem.bias = given.bias.is_valid() ? 1 : 0;
+  if (given.bias.is_valid()) check_vector("bias", given.bias, problem.n, false);
+  problem.scale_a = scale_of("scale_a", given.scale_a, problem.m, true);
+  problem.scale_b = scale_of("scale_b", given.scale_b, problem.n, false);
+  problem.activation = constant_named(given.activation, kActivations, "activation");
+  call.function = given.function;
+
+  // An absent array's pointer is null.
+  tilesmith_operands& operands = call.operands =
+      tilesmith_operands_init(given.a.data(), given.b.data(), const_cast<void*>(given.out.data()));
+  operands.c = given.c.data();
+  operands.bias = given.bias.data();
+  operands.scale_a = static_cast<const float*>(given.scale_a.data());
+  operands.scale_b = static_cast<const float*>(given.scale_b.data());
+  problem.align_a = alignment_of(operands.a);
+  problem.align_b = alignment_of(operands.b);
+  problem.align_c = alignment_of(operands.c);
+  problem.align_d = alignment_of(operands.d);
+  return call;
+}
+
+}  // namespace tilesmith::python

@@ -1,0 +1,32 @@
+// The arguments of `tilesmith.matmul` as a problem and its pointers. Needs no GPU.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "python/native/matrix.hpp"
+#include "tilesmith/tilesmith.h"
+
+namespace tilesmith::python {
+
+struct Arguments {
+  Array a, b, out, c, bias, scale_a, scale_b;
+  double alpha = 1, beta = 1;
+  std::string_view activation, function, out_dtype;
+  bool tf32 = false;
+};
+
+/// It does not keep the arrays alive.
+struct Call {
+  tilesmith_problem problem{};  ///< Its `function` is null: the text is below.
+  tilesmith_operands operands{};
+  std::string function;
+  Shape shape;         ///< The result's.
+  bool on_gpu = true;  ///< A call on other memory can be described, but not planned.
+};
+
+/// Without `out`, the problem is that of a contiguous, aligned result. Throws what nanobind turns
+/// into TypeError and ValueError.
+Call call_of(const Arguments& given);
+
+}  // namespace tilesmith::python

@@ -1,0 +1,199 @@
+// tilesmith._native: the C API for the package's own use. _native.pyi describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+#include <stdexcept>
+
+#include "python/native/call.hpp"
+#include "python/native/names.hpp"
+
+namespace tilesmith::python {
+namespace {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+struct NoGpuError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+void check(tilesmith_status status) {
+  if (status == TILESMITH_OK) return;
+  if (status == TILESMITH_BAD_ARGUMENT) throw std::invalid_argument(tilesmith_last_error());
+  if (status == TILESMITH_NO_GPU) throw NoGpuError(tilesmith_last_error());
+  throw Error(tilesmith_last_error());
+}
+
+/// The one list of `tilesmith.Problem`'s fields, for reading and for writing.
+template <typename C, typename Plain, typename Named>
+void visit_fields(C& call, const Plain& plain, const Named& named) {
+  auto& p = call.problem;
+  for (const auto& [name, field] : {std::pair{"m", &p.m},
+                                    {"n", &p.n},
+                                    {"k", &p.k},
+                                    {"batch", &p.batch},
+                                    {"lda", &p.lda},
+                                    {"ldb", &p.ldb},
+                                    {"ldc", &p.ldc},
+                                    {"ldd", &p.ldd},
+                                    {"stride_a", &p.stride_a},
+                                    {"stride_b", &p.stride_b},
+                                    {"stride_c", &p.stride_c},
+                                    {"stride_d", &p.stride_d}}) {
+    plain(name, *field);
+  }
+  plain("pointer_align_a", p.align_a);
+  plain("pointer_align_b", p.align_b);
+  plain("pointer_align_c", p.align_c);
+  plain("pointer_align_d", p.align_d);
+  plain("alpha", p.alpha);
+  plain("beta", p.beta);
+  plain("function", call.function);
+  named("dtype", p.dtype, kDTypes);
+  named("out_dtype", p.out_dtype, kDTypes);
+  named("layout", p.layout, kLayouts);
+  named("activation", p.activation, kActivations);
+  named("scale_a", p.scale_a, kScales);
+  named("scale_b", p.scale_b, kScales);
+}
+
+nb::dict fields_of(const Call& call) {
+  nb::dict fields;
+  visit_fields(
+      call, [&](const char* name, const auto& field) { fields[name] = field; },
+      [&](const char* name, std::int32_t field, std::span<const std::string_view> names) {
+        fields[name] = names[field];
+      });
+  fields["bias"] = call.problem.bias != 0;
+  return fields;
+}
+
+Call call_from(const nb::dict& fields) {
+  Call call;
+  call.problem = tilesmith_problem_init(0, 0, 0, TILESMITH_F32);
+  const auto read = [&](const char* name, auto& field) {
+    if (!nb::try_cast(fields[name], field)) {
+      throw std::invalid_argument(std::string(name) + " has the wrong type or is out of range");
+    }
+  };
+  visit_fields(call, read,
+               [&](const char* name, std::int32_t& field, std::span<const std::string_view> names) {
+                 std::string text;
+                 read(name, text);
+                 field = constant_named(text, names, name);
+               });
+  read("bias", call.problem.bias);
+  return call;
+}
+
+nb::dict addresses_of(const Call& call) {
+  const tilesmith_operands& x = call.operands;
+  nb::dict addresses;
+  for (const auto& [name, pointer] : {std::pair{"a", x.a},
+                                      {"b", x.b},
+                                      {"c", x.c},
+                                      {"d", x.d},
+                                      {"bias", x.bias},
+                                      {"scale_a", x.scale_a},
+                                      {"scale_b", x.scale_b}}) {
+    addresses[name] = reinterpret_cast<std::uintptr_t>(pointer);
+  }
+  return addresses;
+}
+
+/// Never closed: a CUDA graph may replay its kernels at any later time, and at exit the driver
+/// may be gone.
+struct Handle {
+  explicit Handle(const std::optional<std::string>& directory) {
+    check(tilesmith_open(directory ? directory->c_str() : nullptr, &handle));
+  }
+  tilesmith_handle* handle = nullptr;
+};
+
+/// One call, ready to launch. The handle keeps the costly part, so making it again is a look-up.
+struct Plan {
+  std::unique_ptr<tilesmith_plan, decltype(&tilesmith_plan_destroy)> plan;
+  tilesmith_operands operands;
+  tilesmith_info info;
+};
+
+Plan plan_for(const Handle& handle, const Call& call) {
+  if (!call.on_gpu) throw std::invalid_argument("the arrays are not on a CUDA device");
+  tilesmith_problem problem = call.problem;
+  if (!call.function.empty()) problem.function = call.function.c_str();
+  tilesmith_plan* made = nullptr;
+  check(tilesmith_plan_create(handle.handle, &problem, &made));
+  Plan plan{{made, tilesmith_plan_destroy}, call.operands, tilesmith_info_init()};
+  check(tilesmith_plan_info(made, &plan.info));
+  return plan;
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr): Python passes addresses as numbers.
+void launch(const Plan& plan, std::uintptr_t out, std::uintptr_t workspace, std::uintptr_t stream) {
+  tilesmith_operands operands = plan.operands;
+  operands.d = reinterpret_cast<void*>(out);
+  operands.workspace = reinterpret_cast<void*>(workspace);
+  operands.workspace_bytes = plan.info.workspace_bytes;
+  check(tilesmith_plan_launch(plan.plan.get(), &operands,
+                              reinterpret_cast<tilesmith_stream>(stream)));
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
+void bind_call(nb::module_& module) {
+  const auto init = [](Call* self, Array a, Array b, Array out, Array c, Array bias, Array scale_a,
+                       Array scale_b, double alpha, double beta, std::string_view activation,
+                       std::string_view function, std::string_view out_dtype, bool tf32) {
+    new (self) Call(call_of({std::move(a), std::move(b), std::move(out), std::move(c),
+                             std::move(bias), std::move(scale_a), std::move(scale_b), alpha, beta,
+                             activation, function, out_dtype, tf32}));
+  };
+  nb::class_<Call>(module, "Call")
+      .def("__init__", init, "a"_a, "b"_a, "out"_a.none(), "c"_a.none(), "bias"_a.none(),
+           "scale_a"_a.none(), "scale_b"_a.none(), "alpha"_a, "beta"_a, "activation"_a,
+           "function"_a, "out_dtype"_a, "tf32"_a)
+      .def_static("from_fields", call_from, "fields"_a)
+      .def("fields", fields_of)
+      .def("addresses", addresses_of)
+      .def_ro("shape", &Call::shape)
+      .def_prop_ro("out_dtype",
+                   [](const Call& call) { return kDTypes.at(call.problem.out_dtype); });
+}
+
+void bind_plan(nb::module_& module) {
+  // Planning may compile, and a launch may wait for room in the stream's queue.
+  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  nb::class_<Plan>(module, "Plan")
+      .def("launch", launch, "out"_a, "workspace"_a, "stream"_a, unlocked)
+      .def_prop_ro("match", [](const Plan& x) { return tilesmith_match_name(x.info.match); })
+      .def_prop_ro("shipped", [](const Plan& x) { return x.info.shipped != 0; })
+      .def_prop_ro("strategy", [](const Plan& x) { return x.info.strategy; })
+      .def_prop_ro("config", [](const Plan& x) { return x.info.config; })
+      .def_prop_ro("warning", [](const Plan& x) { return x.info.warning; })
+      .def_prop_ro("workspace_bytes", [](const Plan& x) { return x.info.workspace_bytes; })
+      .def_prop_ro("time_us", [](const Plan& x) { return x.info.time_us; })
+      .def_prop_ro("vendor_us", [](const Plan& x) { return x.info.vendor_us; });
+  nb::class_<Handle>(module, "Handle")
+      .def(nb::init<const std::optional<std::string>&>(), "directory"_a.none())
+      .def("plan", plan_for, "call"_a, unlocked, nb::keep_alive<0, 2>());
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+  // PyTorch's registry of operators keeps the package's objects past the interpreter's end.
+  nb::set_leak_warnings(false);
+  const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
+  const nb::exception<NoGpuError> no_gpu_error(module, "NoGpuError", error);
+  module.def("version", tilesmith_version);
+  bind_call(module);
+  bind_plan(module);
+}
+
+}  // namespace tilesmith::python

@@ -1,0 +1,24 @@
+"""Tuned CUDA matrix multiplications for PyTorch and CuPy. `tilesmith.torch` has the layers."""
+
+from tilesmith._cache import open_cache
+from tilesmith._matmul import matmul
+from tilesmith._native import Error, NoGpuError
+from tilesmith._native import version as _version
+from tilesmith._problem import Problem
+from tilesmith._query import Kernel, query
+from tilesmith._tune import tune
+from tilesmith._workload import record, write_workload
+
+__version__: str = _version()
+__all__ = [
+    "Error",
+    "Kernel",
+    "NoGpuError",
+    "Problem",
+    "matmul",
+    "open_cache",
+    "query",
+    "record",
+    "tune",
+    "write_workload",
+]

@@ -1,0 +1,57 @@
+"""One multiplication, for whichever framework the arrays belong to."""
+
+from typing import Any, Literal, TypeVar
+
+Array = TypeVar("Array")
+Activation = Literal["none", "relu", "gelu", "gelu_tanh", "silu"]
+
+
+def matmul(
+    a: Array,
+    b: Array,
+    *,
+    out: Array | None = None,
+    c: Array | None = None,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    bias: Array | None = None,
+    scale_a: Array | None = None,
+    scale_b: Array | None = None,
+    activation: Activation | None = None,
+    function: str | None = None,
+    out_dtype: object = None,
+    tf32: bool = False,
+) -> Array:
+    """function(activation(alpha * scale_a * scale_b * a @ b + beta * c + bias)).
+
+    It takes PyTorch tensors or CuPy arrays, shaped as for their own `matmul`, and runs on the
+    current stream. Nothing is copied or converted: what cannot be read in place is a ValueError.
+
+    `bias` has a value for each column. A scale is float32: one value, or one for each row of `a`
+    or column of `b`. `function` is CUDA source that defines `__device__ float epilogue(float x)`.
+    `c` may be `out`. `tf32` lets float32 inputs be multiplied as tf32.
+    """
+    framework: Any
+    # Imported here, so that a program needs only the framework that it uses.
+    if hasattr(a, "is_cuda"):
+        import tilesmith.torch._matmul as framework
+    elif type(a).__module__.partition(".")[0] == "cupy":
+        import tilesmith._cupy as framework
+    else:
+        raise TypeError(f"a must be a PyTorch tensor or a CuPy array, not {type(a).__name__}")
+    result: Array = framework.matmul(
+        a,
+        b,
+        out,
+        c,
+        bias,
+        scale_a,
+        scale_b,
+        alpha,
+        beta,
+        activation or "none",
+        function or "",
+        out_dtype,
+        tf32,
+    )
+    return result

@@ -1,0 +1,65 @@
+from typing import Any, Literal
+
+class Error(RuntimeError):
+    """The work failed. Bad arguments are a ValueError or a TypeError instead."""
+
+class NoGpuError(Error):
+    """There is no usable GPU."""
+
+def version() -> str: ...
+
+class Call:
+    """A problem and its pointers, read from DLPack arrays, which it does not keep alive."""
+
+    def __init__(
+        self,
+        a: object,
+        b: object,
+        out: object | None,
+        c: object | None,
+        bias: object | None,
+        scale_a: object | None,
+        scale_b: object | None,
+        alpha: float,
+        beta: float,
+        activation: str,
+        function: str,
+        out_dtype: str,
+        tf32: bool,
+    ) -> None: ...
+    @staticmethod
+    def from_fields(fields: dict[str, Any]) -> Call:
+        """A call without pointers, from the fields of a Problem."""
+
+    def fields(self) -> dict[str, Any]: ...
+    def addresses(self) -> dict[str, int]: ...
+    @property
+    def shape(self) -> list[int]: ...
+    @property
+    def out_dtype(self) -> str: ...
+
+class Plan:
+    def launch(self, out: int, workspace: int, stream: int) -> None: ...
+    @property
+    def match(self) -> Literal["exact", "nearest", "default"]: ...
+    @property
+    def shipped(self) -> bool: ...
+    @property
+    def strategy(self) -> str: ...
+    @property
+    def config(self) -> str: ...
+    @property
+    def warning(self) -> str: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+    @property
+    def time_us(self) -> float: ...
+    @property
+    def vendor_us(self) -> float: ...
+
+class Handle:
+    """Its kernels stay loaded until the process ends, for the graphs that captured them."""
+
+    def __init__(self, directory: str | None) -> None: ...
+    def plan(self, call: Call) -> Plan:
+        """Chooses the kernel in the thread's CUDA context, and compiles it if it must."""

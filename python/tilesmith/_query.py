@@ -1,0 +1,83 @@
+"""Says which kernel serves a problem."""
+
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from tilesmith import _cache, _command, _native
+from tilesmith._problem import Problem, unusual_fields
+
+Match = Literal["exact", "nearest", "default"]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The times are those that tuning measured side by side, for an exact match."""
+
+    match: Match
+    strategy: str
+    config: dict[str, int | bool | str]
+    shipped: bool
+    time_us: float | None
+    vendor_us: float | None
+    warning: str = ""
+
+    @property
+    def vendor_faster(self) -> bool:
+        return 0 < (self.vendor_us or 0) < (self.time_us or 0)
+
+
+def _parameter(text: str) -> int | bool | str:
+    with suppress(ValueError):
+        return int(text)
+    return text == "true" if text in ("true", "false") else text
+
+
+def _loaded_kernel(problem: Problem) -> Kernel:
+    plan = _cache.plan(_native.Call.from_fields(vars(problem) | {"bias": int(problem.bias)}))
+    settings = (setting.partition("=") for setting in plan.config.split())
+    return Kernel(
+        plan.match,
+        plan.strategy,
+        {name: _parameter(value) for name, _, value in settings},
+        plan.shipped,
+        plan.time_us or None,
+        plan.vendor_us or None,
+        plan.warning,
+    )
+
+
+def _stored_kernel(problem: Problem, arch: str | None) -> Kernel:
+    options = unusual_fields(problem)
+    if any(name.startswith("pointer_align") for name in options):
+        raise ValueError("a query about unaligned pointers needs the GPU, and no `arch`")
+    shape = f"{problem.m}x{problem.n}x{problem.k}"
+    options |= {"shape": shape, "dtype": problem.dtype, "layout": problem.layout, "arch": arch}
+    with tempfile.NamedTemporaryFile("w", suffix=".cu", encoding="utf-8") as source:
+        if problem.function:
+            print(problem.function, end="", file=source, flush=True)
+            options["function"] = source.name
+        answer = _command.run("query", _command.flags(options), quiet=True)
+    times = answer if answer["match"] == "exact" else {}
+    return Kernel(
+        answer["match"],
+        answer["strategy"],
+        answer["config"],
+        answer["shipped"],
+        times.get("time_us") or None,
+        times.get("vendor_us") or None,
+    )
+
+
+def query(problem: Problem, *, arch: str | None = None) -> Kernel:
+    """The kernel that `matmul` gets on the current GPU, which is loaded if need be.
+
+    With `arch`, such as "sm_90", or without a GPU, it is the answer of `tilesmith query`.
+    """
+    if not isinstance(problem, Problem):
+        raise TypeError("query() takes a tilesmith.Problem, such as Problem(m, n, k, 'bf16')")
+    if arch is None:
+        with suppress(_native.NoGpuError):
+            return _loaded_kernel(problem)
+    return _stored_kernel(problem, arch)

@@ -1,0 +1,85 @@
+"""Runs calls on real tensors, with PyTorch's device, stream and allocator."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tilesmith import _cache, _native, _workload
+from tilesmith._problem import ARRAY_TYPES
+
+DTYPES: dict[str, torch.dtype] = {ours: getattr(torch, name) for ours, name in ARRAY_TYPES.items()}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+
+
+def capsule(tensor: Tensor | None) -> object:
+    # Tensor.__dlpack__ refuses parameters and takes several times as long.
+    return None if tensor is None else torch._C._to_dlpack(tensor)
+
+
+def on_gpu(tensor: Tensor) -> bool:
+    return tensor.is_cuda
+
+
+def is_traced(*tensors: Tensor | None) -> bool:
+    """Whether a compiler, a mode or a subclass must see the call as an operator.
+
+    Other calls skip the dispatcher, which costs a Python operator many times what a launch does.
+    """
+    if torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack():
+        return True
+    for x in tensors:
+        if x is not None and type(x) not in PLAIN_TYPES:
+            return True
+    return torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
+
+
+def needs_grad(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+
+
+def with_gradient(
+    name: str,
+    compute: Callable[..., Tensor],
+    save: Callable[..., None],
+    backward: Callable[..., object],
+) -> Callable[..., Tensor]:
+    """An operator's forward and backward passes, for autograd without the dispatcher."""
+
+    def forward(ctx: object, *inputs: object) -> Tensor:
+        output = compute(*inputs)
+        save(ctx, inputs, output)
+        return output
+
+    passes = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    function: Any = type(name, (torch.autograd.Function,), passes)
+    apply: Callable[..., Tensor] = function.apply
+    return apply
+
+
+def plan(call: _native.Call, device: int) -> _native.Plan:
+    if device >= 0 and device != torch.cuda.current_device():
+        with torch.cuda.device(device):
+            return plan(call, device)
+    made = _cache.plan(call)
+    if _workload.recordings:
+        _workload.note(call)
+    return made
+
+
+def launch(plan: _native.Plan, out: Tensor) -> None:
+    device = out.get_device()
+    if device != torch.cuda.current_device():
+        with torch.cuda.device(device):
+            return launch(plan, out)
+    # PyTorch's allocator reuses memory in stream order and keeps a graph's for that graph. The
+    # library's own would put memory nodes between kernels that could otherwise overlap.
+    workspace_bytes = plan.workspace_bytes
+    workspace = out.new_empty(workspace_bytes, dtype=torch.uint8) if workspace_bytes else None
+    plan.launch(
+        out.data_ptr(),
+        0 if workspace is None else workspace.data_ptr(),
+        torch._C._cuda_getCurrentRawStream(device),
+    )

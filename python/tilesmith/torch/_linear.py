@@ -1,0 +1,147 @@
+"""Linear layers that use tilesmith where it is the faster, and the operator `tilesmith::linear`."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tilesmith import _native
+from tilesmith._query import Match
+from tilesmith.torch import _launch
+from tilesmith.torch._launch import PLAIN_TYPES, capsule
+
+_ACCEPTED = {
+    "exact": ("exact",),
+    "nearest": ("exact", "nearest"),
+    "default": ("exact", "nearest", "default"),
+}
+_DTYPES = (torch.bfloat16, torch.float16, torch.float32, torch.float64)
+
+
+def _check_match(match: str) -> None:
+    if match not in _ACCEPTED:
+        raise ValueError(f"match is {match!r}; it must be 'exact', 'nearest' or 'default'")
+
+
+def _is_ordinary(x: Tensor) -> bool:
+    """Not sparse, nested, sharded or quantised, which have linear layers of their own."""
+    return (
+        (type(x) in PLAIN_TYPES or isinstance(x, torch._subclasses.FakeTensor))
+        and x.layout == torch.strided
+        and not x.is_nested
+        and x.dtype in _DTYPES
+    )
+
+
+def _autocast(x: Tensor) -> Tensor:
+    return x if x.dtype == torch.float64 else x.to(torch.get_autocast_dtype("cuda"))
+
+
+def linear(
+    input: Tensor, weight: Tensor, bias: Tensor | None = None, *, match: Match = "exact"
+) -> Tensor:
+    """`torch.nn.functional.linear`, with tilesmith's kernel unless cuBLASLt was faster in tuning.
+
+    `match` is the loosest match that is used; PyTorch computes the rest.
+    """
+    _check_match(match)
+    if (
+        not (_launch.on_gpu(input) and _is_ordinary(input) and _is_ordinary(weight))
+        or weight.ndim != 2
+        or not (bias is None or _is_ordinary(bias))
+        or torch._C._are_functorch_transforms_active()
+    ):
+        return F.linear(input, weight, bias)
+    if torch.is_autocast_enabled("cuda"):
+        input, weight = _autocast(input), _autocast(weight)
+        bias = None if bias is None else _autocast(bias)
+    return _product(input, weight, bias, match)
+
+
+def _product(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> Tensor:
+    if _launch.is_traced(input, weight, bias):
+        result: Tensor = torch.ops.tilesmith.linear.default(input, weight, bias, match)
+        return result
+    if _launch.needs_grad(input, weight, bias):
+        return _differentiable(input, weight, bias, match)
+    return _compute(input, weight, bias, match)
+
+
+def _compute(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> Tensor:
+    """Chooses at each call, so that a compiled model follows its sizes and later tuning."""
+    tf32 = input.dtype is torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
+    arrays = (capsule(input), capsule(weight.t()), None, None, capsule(bias), None, None)
+    try:
+        call = _native.Call(*arrays, 1.0, 0.0, "none", "", "", tf32)
+    except (TypeError, ValueError):
+        pass  # PyTorch copies a view that we cannot read, and has its own words for mistakes.
+    else:
+        plan = _launch.plan(call, input.get_device())
+        if plan.match in _ACCEPTED[match] and not 0 < plan.vendor_us < plan.time_us:
+            out = input.new_empty(call.shape)
+            _launch.launch(plan, out)
+            return out
+    # Detached, since autograd would refuse a later in-place step on a view that was made here.
+    return F.linear(input, weight, bias).contiguous().detach()
+
+
+def _fake(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> Tensor:
+    return input.new_empty(F.linear(input, weight, bias).shape)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    input, weight, bias, ctx.match = inputs
+    needs_input, needs_weight, *_ = ctx.needs_input_grad
+    ctx.save_for_backward(input if needs_weight else None, weight if needs_input else None)
+    ctx.bias_shape = None if bias is None else bias.shape
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    input, weight = ctx.saved_tensors
+    needs_input, needs_weight, needs_bias, _ = ctx.needs_input_grad
+    grad_input = grad_weight = grad_bias = None
+    grad = grad.contiguous()
+    if needs_input:
+        grad_input = _product(grad, weight.t(), None, ctx.match)
+    if needs_weight:
+        left, right = (x.unsqueeze(0).flatten(0, -2).t() for x in (grad, input))
+        grad_weight = _product(left, right, None, ctx.match)
+    if needs_bias:
+        grad_bias = grad.sum_to_size(ctx.bias_shape)
+    return grad_input, grad_weight, grad_bias, None
+
+
+_differentiable = _launch.with_gradient("TilesmithLinear", _compute, _save, _backward)
+_operator = torch.library.custom_op("tilesmith::linear", _compute, mutates_args=())
+_operator.register_fake(_fake)
+_operator.register_autograd(_backward, setup_context=_save)
+
+
+class Linear(nn.Linear):
+    """An `nn.Linear` that calls `tilesmith.torch.linear`."""
+
+    match: Match = "exact"
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias, match=self.match)
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, tilesmith={self.match}"
+
+
+def switch_linears(model: nn.Module, *, match: Match = "exact") -> list[str]:
+    """Turns the model's `nn.Linear` layers into `Linear`, in place, and returns their names.
+
+    They stay the same objects, with their parameters, hooks and `state_dict`. Subclasses of
+    `nn.Linear` are left alone, since they may compute something else.
+    """
+    _check_match(match)
+    names = []
+    for name, module in model.named_modules():
+        if type(module) is nn.Linear:
+            module.__class__ = Linear
+        if isinstance(module, Linear):
+            module.match = match
+            names.append(name)
+    return names

@@ -1,0 +1,116 @@
+"""What goes through the command line."""
+
+import json
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import tilesmith
+from tilesmith import Problem, _cache
+
+ROOT = Path(__file__).parents[2]
+RECORDING = ROOT / "examples" / "h100-recording.jsonl"
+TWICE = "__device__ float epilogue(float x) {\n  return 2 * x;\n}\n"
+
+
+def command(*words):
+    words = [sys.executable, "-m", "tilesmith", *map(str, words)]
+    return subprocess.run(words, capture_output=True, text=True)
+
+
+def test_the_command_is_included_and_the_versions_agree():
+    assert tilesmith.__version__ in command("--version").stdout
+    assert f'\nversion = "{tilesmith.__version__}"\n' in (ROOT / "pyproject.toml").read_text()
+    assert command("query", "--shape", "1x2").returncode == 2
+
+
+def test_the_tuner_reads_a_written_workload(tmp_path):
+    calls = {
+        Problem(2, 3, 4, "bf16", "nt", bias=True, activation="silu", lda=8, pointer_align_a=2): 3,
+        Problem(2, 3, 4, "f32", "tn", batch=5, stride_b=0, ldd=4): 1,
+        Problem(2, 3, 4, "e4m3", "nt", scale_a="row", scale_b="tensor", function=TWICE): 2,
+    }
+    tilesmith.write_workload(calls, tmp_path / "w.jsonl")
+    read = json.loads(command("workload", tmp_path / "w.jsonl", "--json").stdout)["problems"]
+    expected = [
+        dict(dtype="bf16", bias=True, activation="silu", lda=8, pointer_align_a=2),
+        dict(layout="tn", batch=5, stride_a=8, stride_b=0, stride_d=8),
+        dict(out_dtype="bf16", scale_a="row", scale_b="tensor", function=TWICE),
+    ]
+    assert [{name: x[name] for name in y} for x, y in zip(read, expected, strict=True)] == expected
+
+
+def test_large_counts_are_scaled_together(tmp_path):
+    calls = {Problem(1, 1, 1): 10**9, Problem(2, 1, 1): 10**8, Problem(3, 1, 1): 1}
+    tilesmith.write_workload(calls, tmp_path / "w")
+    assert list(Counter((tmp_path / "w").read_text().splitlines()).values()) == [1000, 100, 1]
+
+
+@pytest.mark.parametrize(
+    "problem, flags",
+    [
+        (
+            Problem(100, 4096, 4096, "bfloat16", "nt"),
+            "--shape 100x4096x4096 --dtype bf16 --layout nt",
+        ),
+        (Problem(9, 8, 7, "f16", lda=9, bias=True), "--shape 9x8x7 --dtype f16 --lda 9 --bias"),
+    ],
+)
+def test_query_answers_as_the_command_does(problem, flags):
+    kernel = tilesmith.query(problem, arch="sm_90")
+    answer = json.loads(command("query", "--json", "--arch", "sm_90", *flags.split()).stdout)
+    for name in ("match", "strategy", "config", "shipped"):
+        assert getattr(kernel, name) == answer[name]
+    assert kernel.time_us is None and not kernel.vendor_faster
+
+
+def test_query_works_with_or_without_a_gpu():
+    assert tilesmith.query(Problem(8, 8, 8, function=TWICE)).match == "default"
+    with pytest.raises(ValueError, match="lda is 2"):
+        tilesmith.query(Problem(8, 8, 8, lda=2))
+
+
+def test_query_reads_the_open_cache(empty_cache):
+    empty_cache.mkdir(exist_ok=True)
+    (empty_cache / "sm_90.db").write_text("not a database, but long enough to be taken for one")
+    with pytest.raises((ValueError, tilesmith.Error), match=re.escape(str(empty_cache))):
+        tilesmith.query(Problem(8, 8, 8), arch="sm_90")
+
+
+def test_tune_takes_flags_and_then_opens_the_cache_again(empty_cache, capsys):
+    before = _cache._handle
+    first = tilesmith.tune(replay=RECORDING, evals=3, search="random", force=False)[0]
+    assert first["evaluations"] == 3 and first["replay"]
+    assert _cache._handle is not before and _cache.directory() == str(empty_cache)
+    assert capsys.readouterr().err
+
+    problem = Problem(*(first[name] for name in ("m", "n", "k", "dtype", "layout")))
+    [result] = tilesmith.tune(problem, replay=RECORDING, evals=2, budget=60, quiet=True)
+    assert (result["m"], result["evaluations"]) == (problem.m, 2)
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "workload, options, error, message",
+    [
+        ("-missing.csv", {}, ValueError, "-missing.csv"),
+        (Problem(8, 8, 8), {"budget": "soon"}, ValueError, "soon"),
+        (Problem(8, 8, 8), {"sead": 1}, ValueError, "--sead"),
+        (Counter(), {}, ValueError, "no problems"),
+        ((8, 8, 8), {}, TypeError, "tilesmith.Problem"),
+        (None, {"cache": "x"}, TypeError, "open_cache"),
+    ],
+)
+def test_tune_refuses(workload, options, error, message):
+    with pytest.raises(error, match=message):
+        tilesmith.tune(workload, **options)
+
+
+def test_tune_says_when_there_is_no_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(tilesmith.NoGpuError, match="GPU"):
+        tilesmith.tune(Problem(8, 8, 8))
