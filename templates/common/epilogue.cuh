@@ -42,26 +42,47 @@ struct Epilogue {
 
   __device__ bool contains(u32 row, u32 col) const { return row < m && col < n; }
 
-  /// An element of D, not yet rounded; anything outside D. C may be D, so the compiler keeps these
-  /// loads behind earlier stores: finish several elements, then store them.
-  __device__ Accumulator value(Accumulator sum, u32 row, u32 col) const {
-    Accumulator factor = alpha;
-    if constexpr (kScaleA == Scale::row) factor *= scale_a[min(row, m - 1)];
-    if constexpr (kScaleB == Scale::row) factor *= scale_b[min(col, n - 1)];
-    Accumulator x = factor * sum;
+  /// What the elements of one row, or one column, have in common.
+  struct Line {
+    bool inside;
+    i64 offset_in_c;
+    Accumulator factor;
+    Accumulator addend = -Accumulator{};  ///< Adding minus zero compiles to nothing.
+  };
+
+  /// Lines that are constant steps from one start share its address.
+  __device__ Line row_at(u32 start, int step = 0) const {
+    Line row{step < static_cast<int>(m - start), (start + step) * ldc, alpha};
+    if (kScaleA == Scale::row && row.inside) row.factor *= (scale_a + start)[step];
+    return row;
+  }
+  __device__ Line column_at(u32 start, int step = 0) const {
+    Line column{step < static_cast<int>(n - start), i64{start} + step, 1};
+    if (kScaleB == Scale::row && column.inside) column.factor = (scale_b + start)[step];
+    if (kHasBias && column.inside) column.addend = static_cast<Accumulator>((bias + start)[step]);
+    return column;
+  }
+
+  /// The element where a row and a column cross, not yet rounded. C may be D, so the compiler keeps
+  /// these loads behind earlier stores: finish several elements, then store them.
+  __device__ Accumulator value(Accumulator sum, const Line& one, const Line& other) const {
+    Accumulator x = one.factor * other.factor * sum;
     if constexpr (kReadsC) {
-      const Output old = beta != 0 && contains(row, col) ? c[row * ldc + col] : Output{};
+      const bool reads = beta != 0 && one.inside && other.inside;
+      const Output old = reads ? (c + one.offset_in_c)[other.offset_in_c] : Output{};
       x += beta * static_cast<Accumulator>(old);
     }
-    if constexpr (kHasBias) x += static_cast<Accumulator>(bias[min(col, n - 1)]);
-    return apply_function(activated(x));
+    return apply_function(activated(x + (one.addend + other.addend)));
   }
 
   template <int N>
   __device__ Vector<Output, N> finished(const Accumulator* sums, u32 row, u32 col) const {
+    const Line line = row_at(row);
     Vector<Output, N> values;
 #pragma unroll
-    for (int i = 0; i < N; ++i) values.at[i] = static_cast<Output>(value(sums[i], row, col + i));
+    for (int i = 0; i < N; ++i) {
+      values.at[i] = static_cast<Output>(value(sums[i], line, column_at(col, i)));
+    }
     return values;
   }
 

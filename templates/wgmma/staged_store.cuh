@@ -26,23 +26,19 @@ __device__ void finish_round(RoundWords& words, const Epilogue& out, const Sums&
                              TilePlace origin) {
   using R = Round<kIndex>;
   const TilePlace quad = first_quad(threadIdx.x);
-  const auto value = [&](int i) {
-    return value_in_quad(out.of_matrix(origin.matrix), &sums[R::kBlock][R::kY / 2 + i / 4 * 4],
-                         i % 4, origin.x + R::kX + quad.x, origin.y + R::kY + quad.y + i / 4 * 8);
-  };
-#pragma unroll
-  for (int i = 0; i < R::kWidth / 2; i += 2) {
+  const auto keep = [&](int i, Accumulator first, Accumulator second) {
     if constexpr (sizeof(Output) == 2) {
-      words[i / 2] = pack_pair(value(i), value(i + 1));
+      words[i / 2] = pack_pair(first, second);
     } else if constexpr (sizeof(Output) == 1) {
-      const Vector<Output, 2> pair{static_cast<Output>(value(i)),
-                                   static_cast<Output>(value(i + 1))};
+      const Vector<Output, 2> pair{static_cast<Output>(first), static_cast<Output>(second)};
       words[i / 2] = reinterpret_cast<const u16&>(pair);
     } else {
-      words[i] = bits_of(value(i));
-      words[i + 1] = bits_of(value(i + 1));
+      words[i] = bits_of(first);
+      words[i + 1] = bits_of(second);
     }
-  }
+  };
+  finish_quads<R::kWidth / 8>(out.of_matrix(origin.matrix), &sums[R::kBlock][R::kY / 2],
+                              origin.x + R::kX + quad.x, origin.y + R::kY + quad.y, keep);
 }
 
 /// Passes rounds through a consumer's store buffers, oriented as D. TMA empties a buffer while

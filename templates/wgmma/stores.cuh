@@ -14,21 +14,32 @@ __device__ inline TilePlace first_quad(u32 thread) {
   return {thread / 32 % 4 * 16 + thread % 32 / 4, thread % 4 * 2};
 }
 
-__device__ inline Accumulator value_in_quad(const Epilogue& out, const Accumulator* quad, int i,
-                                            u32 x, u32 y) {
-  x += i / 2 * 8;
-  y += i % 2;
-  return out.value(quad[i], row_of(x, y), col_of(x, y));
+/// Calls `take(i, first, second)` with the finished elements i and i + 1 of kQuads neighbouring
+/// quads, the first at (x, y) of the problem.
+template <int kQuads, class Take>
+__device__ void finish_quads(const Epilogue& out, const Accumulator* sums, u32 x, u32 y,
+                             Take take) {
+  const auto at_x = [&](int step) { return SWAP ? out.column_at(x, step) : out.row_at(x, step); };
+  const auto at_y = [&](int step) { return SWAP ? out.row_at(y, step) : out.column_at(y, step); };
+  const Epilogue::Line xs[] = {at_x(0), at_x(8)};
+#pragma unroll
+  for (int quad = 0; quad < kQuads; ++quad) {
+    const Epilogue::Line ys[] = {at_y(8 * quad), at_y(8 * quad + 1)};
+#pragma unroll
+    for (int i = 4 * quad; i < 4 * quad + 4; i += 2) {
+      take(i, out.value(sums[i], xs[i / 2 % 2], ys[0]),
+           out.value(sums[i + 1], xs[i / 2 % 2], ys[1]));
+    }
+  }
 }
 
-/// Stores kQuads neighbouring quads, the first at (x, y) of the problem.
 template <int kQuads>
 __device__ void store_quads(const Epilogue& out, const Accumulator* sums, u32 x, u32 y) {
   Output values[kQuads * 4];
-#pragma unroll
-  for (int i = 0; i < kQuads * 4; ++i) {
-    values[i] = static_cast<Output>(value_in_quad(out, sums + i / 4 * 4, i % 4, x, y + i / 4 * 8));
-  }
+  finish_quads<kQuads>(out, sums, x, y, [&](int i, Accumulator first, Accumulator second) {
+    values[i] = static_cast<Output>(first);
+    values[i + 1] = static_cast<Output>(second);
+  });
 #pragma unroll
   for (int i = 0; i < kQuads * 4; i += 2) {
     const u32 at_x = x + i % 4 * 4, at_y = y + i / 4 * 8;

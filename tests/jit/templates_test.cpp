@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
+#include <map>
 #include <random>
 
 #include "jit/compiler.hpp"
@@ -127,6 +129,23 @@ TEST_P(Templates, EveryProblemHasASpaceToSearch) {
 INSTANTIATE_TEST_SUITE_P(BuiltIn, Templates, testing::ValuesIn(claims()), [](const auto& info) {
   return info.param.strategy + "_" + arch_name(info.param.arch);
 });
+
+TEST(BuiltIn, EveryTypeThatACardHasGetsAStrategy) {
+  using enum DType;
+  const std::map<DType, int> first_arch{{f16, 75},  {bf16, 80}, {f32, 75}, {tf32, 80}, {f64, 75},
+                                        {e4m3, 89}, {e5m2, 89}, {i8, 75},  {i32, 75}};
+  std::mt19937_64 random(1);
+  for (const int arch : {75, 80, 86, 89, 90, 100, 120}) {
+    for (const auto& [dtype, first] : first_arch) {
+      const Problem problem = random_problem(dtype, random);
+      const auto takes_it = [&](const StrategyPtr& strategy) {
+        return !why_not_applicable(*strategy, problem, typical_device(arch));
+      };
+      EXPECT_EQ(std::ranges::any_of(builtin_strategies(), takes_it), arch >= first)
+          << describe(problem) << " on " << arch_name(arch);
+    }
+  }
+}
 
 // ptxas reports these with a mere line of information, and the kernel runs at half its speed.
 TEST(Wgmma, LargeTilesNeitherSpillNorSerialise) {
