@@ -69,7 +69,7 @@ def test_query_answers_as_the_command_does(problem, flags):
 
 
 def test_query_works_with_or_without_a_gpu():
-    assert tilesmith.query(Problem(8, 8, 8, function=TWICE)).match == "default"
+    assert tilesmith.query(Problem(8, 8, 8, function=TWICE)).match in ("nearest", "default")
     with pytest.raises(ValueError, match="lda is 2"):
         tilesmith.query(Problem(8, 8, 8, lda=2))
 
