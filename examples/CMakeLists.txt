@@ -1,12 +1,21 @@
 # Builds within tilesmith, or alone against an installed one.
 cmake_minimum_required(VERSION 3.22)
-project(multiply LANGUAGES CXX)
+project(examples LANGUAGES CXX)
 
 if(NOT TARGET tilesmith::tilesmith)
   find_package(tilesmith 0.1 REQUIRED)
   find_package(CUDAToolkit REQUIRED)
 endif()
 
-add_executable(multiply multiply.cpp)
-target_compile_features(multiply PRIVATE cxx_std_17)
-target_link_libraries(multiply PRIVATE tilesmith::tilesmith CUDA::cudart_static)
+# Each file is a program.
+file(GLOB sources *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_compile_features(${name} PRIVATE cxx_std_17)
+  target_link_libraries(${name} PRIVATE tilesmith::tilesmith CUDA::cudart_static)
+endforeach()
+
+if(TARGET tilesmith_api)
+  target_sources(tilesmith_api PRIVATE ../cache/instantiate.cpp)
+endif()
