@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "cache/store.hpp"
 #include "jit/driver.hpp"
 #include "jit/error.hpp"
+#include "jit/target.hpp"
 #include "tuner/cache_files.hpp"
 #include "tuner/workbench/check.hpp"
 
@@ -48,6 +51,41 @@ std::string try_compile(const jit::Device& device) {
                      jit::arch_name(device.arch), took.count(), default_compile_workers());
 }
 
+std::string describe_target(const jit::Device& device) {
+  const std::vector<int>& known = jit::nvrtc_architectures();
+  const jit::Target target = jit::usable_target("", device, known);
+  if (const auto why = jit::why_unknown(target, known, jit::nvrtc_version()))
+    throw jit::Error(*why);
+  if (!target.is_ptx()) return target.name;
+  return fmt::format(
+      "{}: NVRTC {} does not know {}, so the driver finishes each kernel from PTX, which is slower "
+      "to load; a newer CUDA Toolkit avoids that",
+      target.name, jit::nvrtc_version(), jit::arch_name(device.arch));
+}
+
+std::string describe_types(const jit::Device& device) {
+  std::vector<std::string> tunable, generic;
+  for (int i = 0; i <= static_cast<int>(jit::DType::i32); ++i) {
+    const auto dtype = static_cast<jit::DType>(i);
+    const std::string name(name_of(dtype));
+    const jit::Problem problem = problem_from_fields({{"shape", "256x256x256"}, {"dtype", name}});
+    const auto takes = [&](const jit::StrategyPtr& strategy) {
+      return !jit::why_not_applicable(*strategy, problem, device);
+    };
+    if (std::ranges::any_of(jit::builtin_strategies(), takes)) {
+      tunable.push_back(name);
+    } else if (const int first = jit::first_arch_with(dtype); device.arch < first) {
+      generic.push_back(fmt::format("{} (needs {})", name, jit::arch_name(first)));
+    } else {
+      generic.push_back(name);
+    }
+  }
+  const std::string text =
+      fmt::format("{} can be tuned on {}", fmt::join(tunable, ", "), jit::arch_name(device.arch));
+  if (generic.empty()) return text;
+  return fmt::format("{}; only the slow generic kernel takes {}", text, fmt::join(generic, ", "));
+}
+
 std::string inspect_cache(const fs::path& directory, int arch) {
   fs::path existing = fs::absolute(directory);
   while (!fs::exists(existing)) existing = existing.parent_path();
@@ -78,6 +116,12 @@ Finding examine(const std::string& name, const std::string& advice,
   }
 }
 
+std::vector<Finding> examine_card(const jit::Device& device) {
+  return {examine("target", "Use a CUDA Toolkit that knows this architecture.",
+                  [&] { return describe_target(device); }),
+          examine("types", "Reinstall tilesmith.", [&] { return describe_types(device); })};
+}
+
 std::vector<Finding> examine_machine(const fs::path& cache_directory) {
   std::vector<Finding> findings;
   const auto add = [&](const char* name, bool gpu_only, const char* advice,
@@ -100,6 +144,7 @@ std::vector<Finding> examine_machine(const fs::path& cache_directory) {
       [&] { return compile_headers(device); });
   add("compile", false, "Use NVRTC and headers from one toolkit that knows this architecture.",
       [&] { return try_compile(device); });
+  std::ranges::move(examine_card(device), std::back_inserter(findings));
   add("cache", false, "Choose another folder with --cache or TILESMITH_CACHE.",
       [&] { return inspect_cache(cache_directory, device.arch); });
   return findings;

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "jit/device.hpp"
+
 namespace tilesmith::tuner {
 
 struct Finding {
@@ -20,8 +22,11 @@ struct Finding {
 Finding examine(const std::string& name, const std::string& advice,
                 const std::function<std::string()>& look);
 
-/// The driver, the GPU, NVRTC, the toolkit's headers, a trial compile and the cache. Changes
-/// nothing.
+/// What this toolkit compiles for the card, and which types can be tuned on it.
+std::vector<Finding> examine_card(const jit::Device& device);
+
+/// The driver, the GPU, NVRTC, the toolkit's headers, a trial compile, the card and the cache.
+/// Changes nothing.
 std::vector<Finding> examine_machine(const std::filesystem::path& cache_directory);
 
 }  // namespace tilesmith::tuner

@@ -1,9 +1,118 @@
+#include <fmt/core.h>
+
+#include <atomic>
+#include <thread>
+
+#include "jit/driver.hpp"
+#include "jit/error.hpp"
+#include "jit/module.hpp"
 #include "jit/space.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tuner/gpu/verifier.hpp"
 
 namespace tilesmith::tuner {
 namespace {
+
+/// A binary for the device, its runs, and what became of it.
+struct Loaded {
+  jit::Device device;
+  RandomBinary runs;
+  jit::Kernel kernel{};
+  std::shared_ptr<jit::Module> module{};
+  std::string error{};
+};
+
+/// On all cores: loading PTX is a compile too.
+void compile_and_load(const jit::StrategyPtr& strategy, std::vector<Loaded>& binaries) {
+  CUcontext context = nullptr;
+  jit::check(jit::driver().cuCtxGetCurrent(&context), "finding the context");
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::jthread> threads(std::max(1U, std::thread::hardware_concurrency()));
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (std::size_t i = next++; i < binaries.size(); i = next++) {
+        Loaded& binary = binaries[i];
+        try {
+          jit::check(jit::driver().cuCtxSetCurrent(context), "sharing the context");
+          const RandomRun& first = binary.runs.front();
+          binary.kernel = jit::build_kernel(strategy, first.config, first.problem, binary.device);
+          binary.module = jit::load_module(*binary.kernel.image);
+        } catch (const jit::Error& error) {
+          binary.error = error.what();
+        }
+      }
+    });
+  }
+}
+
+TEST_P(StrategyTest, OlderCardsCodePathsAsPtx) {
+  const jit::StrategyPtr strategy = jit::load_strategy(GetParam());
+  CaseOptions options = case_options();
+  options.binaries = (options.binaries + 11) / 12;
+  options.largest = std::min<std::int64_t>(options.largest, 1200);
+  std::vector<Loaded> binaries;
+  for (const int arch : {75, 80, 86, 89}) {
+    if (arch >= gpu().device().arch) break;
+    const jit::Device device = jit::posing_as(arch, gpu().device());
+    CaseOptions own = options;
+    own.seed = options.seed * 1000 + arch;
+    for (RandomBinary& runs : random_binaries(strategy, device, own)) {
+      binaries.push_back({device, std::move(runs)});
+    }
+  }
+  if (binaries.empty()) GTEST_SKIP() << strategy->name << " has no code for an older card";
+  compile_and_load(strategy, binaries);
+
+  DeviceBuffer memory;
+  int tried = 0;
+  for (Loaded& binary : binaries) {
+    for (const RandomRun& run : binary.runs) {
+      const std::string name =
+          fmt::format("{} for {} {}\n  on {}", strategy->name, jit::arch_name(binary.device.arch),
+                      jit::to_text(run.config), jit::describe(run.problem));
+      binary.kernel.config = run.config;
+      const bool alive = try_case(name, [&]() -> std::optional<std::string> {
+        if (!binary.module) return binary.error;
+        const jit::Plan plan(binary.kernel, binary.module, run.problem, binary.device);
+        return Verifier(gpu(), run.problem, memory, options.seed, surroundings())
+            .verify(launcher_of(plan))
+            .wrong;
+      });
+      ASSERT_TRUE(alive) << "the context is lost";
+      ++tried;
+      if (!binary.module) break;
+    }
+  }
+  fmt::print("{}: {} runs of {} binaries for older cards, seed {}\n", strategy->name, tried,
+             binaries.size(), options.seed);
+}
+
+TEST_P(StrategyTest, TheDriverAgreesWithWhatIsReadFromTheCubin) {
+  const jit::StrategyPtr strategy = jit::load_strategy(GetParam());
+  CaseOptions options = case_options();
+  options.binaries = 4;
+  options.runs = 1;
+  std::vector<Loaded> binaries;
+  for (RandomBinary& runs : random_binaries(strategy, gpu().device(), options)) {
+    binaries.push_back({gpu().device(), std::move(runs)});
+  }
+  if (binaries.empty()) GTEST_SKIP() << strategy->name << " takes no problem on this GPU";
+  compile_and_load(strategy, binaries);
+
+  for (const Loaded& binary : binaries) {
+    ASSERT_TRUE(binary.module) << binary.error;
+    const std::vector<jit::KernelTraits> kernels = jit::kernels_in(*binary.kernel.image);
+    EXPECT_FALSE(kernels.empty());
+    for (const jit::KernelTraits& read : kernels) {
+      SCOPED_TRACE(read.name + ' ' + jit::to_text(binary.kernel.config));
+      const auto seen = binary.module->traits(binary.module->find(read.name), read.name);
+      EXPECT_EQ(read.parameter_bytes, seen.parameter_bytes);
+      EXPECT_EQ(read.static_shared_bytes, seen.static_shared_bytes);
+      EXPECT_EQ(read.registers, seen.registers);
+      EXPECT_EQ(read.max_threads, seen.max_threads);
+    }
+  }
+}
 
 TEST_P(StrategyTest, RandomProblemsOnRandomConfigurations) {
   const CaseOptions options = case_options();

@@ -72,6 +72,19 @@ TEST(Json, RoundTrips) {
   EXPECT_EQ(config_from_json(config_to_json(config)), config);
 }
 
+TEST(Json, HasScalesAndTheFunctionOnlyWhenTheyAreSet) {
+  const Problem p = parse(R"({"m": 3, "n": 4, "k": 5, "dtype": "e4m3", "scale_a": "row",
+      "scale_b": "tensor", "function": "// \"x\"\nfloat epilogue(float x) { return x; }"})");
+  EXPECT_EQ(std::pair(p.scale_a, p.scale_b), std::pair(Scale::row, Scale::tensor));
+  EXPECT_EQ(p.function, function_from("// \"x\"\nfloat epilogue(float x) { return x; }"));
+  EXPECT_EQ(json::parse(json(p).dump()).get<Problem>(), p);
+  for (const char* key : {"scale_a", "scale_b", "function"}) {
+    EXPECT_FALSE(json(gemm(3, 4, 5)).contains(key)) << key;
+  }
+  EXPECT_THAT(error_of([] { parse(R"({"scale_a": "tensr"})"); }), HasSubstr("'tensor'?"));
+  EXPECT_THAT(error_of([] { parse(R"({"function": 1})"); }), HasSubstr("must be a string"));
+}
+
 TEST(Device, ArchitecturesAreReadInTheirUsualSpellings) {
   for (const char* text : {"90", "sm_90", "sm_90a", "SM90"}) EXPECT_EQ(parse_arch(text), 90);
   for (const char* text : {"", "sm_", "hopper", "9.0"}) EXPECT_THROW(parse_arch(text), InputError);
