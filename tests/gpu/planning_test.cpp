@@ -56,6 +56,22 @@ TEST(Checks, IntegerSumsAreExactInTheOutputAndUseAllOfK) {
   }
 }
 
+TEST(Checks, AnEpilogueGetsEveryCheckAndOverlappingMatricesAreNotOneHot) {
+  Problem problem = make_problem(8, 8, 8, DType::f32);
+  problem.activation = jit::Activation::silu;
+  const std::vector<Check> checks = checks_for(problem);
+  ASSERT_EQ(checks.size(), 4U);
+  EXPECT_EQ(checks[1].tolerance.of_magnitude, 0);
+  EXPECT_EQ(checks[1].tolerance.of_argument, 16 * 0x1p-23);
+
+  problem.batch = 2;
+  problem = jit::completed(problem);
+  problem.a.stride = 8;
+  EXPECT_EQ(checks_for(problem).size(), 3U);
+  problem.a.ld = 16;
+  EXPECT_EQ(checks_for(problem).size(), 4U) << "side by side";
+}
+
 TEST(Checks, BoundsAreAsDocumented) {
   const auto bound = [](DType dtype) {
     return normal_check(make_problem(8, 8, 144, dtype)).tolerance.of_magnitude;
@@ -132,7 +148,7 @@ TEST(Edges, CoverSizesPlacementsAndScalars) {
   const auto edges =
       edge_problems(make_problem(4096, 4096, 4096), h100(), [](const Problem&) { return true; });
   const auto any = [&](auto holds) { return std::ranges::any_of(edges, holds); };
-  EXPECT_LE(edges.size(), 39U);
+  EXPECT_LE(edges.size(), 50U);
   EXPECT_TRUE(any([](const Problem& p) { return p.m == 1 && p.n == 1 && p.k == 1; }));
   EXPECT_TRUE(any([](const Problem& p) { return p.k == 0; }));
   EXPECT_TRUE(any([](const Problem& p) { return p.k > 2048; }));
@@ -141,6 +157,24 @@ TEST(Edges, CoverSizesPlacementsAndScalars) {
   EXPECT_TRUE(any([](const Problem& p) { return p.a.pointer_align == 2; }));
   EXPECT_TRUE(any([](const Problem& p) { return p.alpha != 1; }));
   EXPECT_FALSE(any([](const Problem& p) { return p.reads_c() || p.dtype != DType::bf16; }));
+}
+
+TEST(Edges, VaryTheBatchWhateverWasTuned) {
+  for (const std::int64_t batch : {1, 96}) {
+    Problem tuned = make_problem(512, 512, 64);
+    tuned.batch = batch;
+    const auto edges =
+        edge_problems(jit::completed(tuned), h100(), [](const Problem&) { return true; });
+    const auto any = [&](auto holds) { return std::ranges::any_of(edges, holds); };
+    EXPECT_TRUE(any([](const Problem& p) { return p.batch == 1; }));
+    EXPECT_TRUE(any([&](const Problem& p) { return p.batch > (batch == 1 ? 600 : 65536); }));
+    EXPECT_TRUE(any([](const Problem& p) { return p.a.stride == 0 && p.b.stride != 0; }));
+    EXPECT_TRUE(any([](const Problem& p) { return p.a.stride != 0 && p.b.stride == 0; }));
+    EXPECT_TRUE(any([](const Problem& p) { return p.d.stride == p.m * p.d.ld + 48; }));
+    EXPECT_TRUE(any([](const Problem& p) { return p.d.stride % 2 == 1 && p.d.ld % 2 == 0; }));
+    EXPECT_TRUE(any([](const Problem& p) { return p.batch > 1 && p.d.stride < p.d.ld; }));
+    EXPECT_FALSE(any([](const Problem& p) { return may_overlap(p, jit::Operand::d); }));
+  }
 }
 
 TEST(Edges, KeepADimensionThatIsCompiledIn) {

@@ -46,12 +46,19 @@ class HostCopy {
 
 using Mistake = std::function<void(HostCopy& d, const jit::Operands&, cudaStream_t)>;
 
+/// The one function that the loop knows.
+constexpr const char* kNegation = "auto epilogue(auto x) { return -x; }";
+
 Launcher host_loop(const jit::Problem& p, const Mistake& mistake = {}) {
   const auto launch = [p, mistake](const jit::Operands& given, cudaStream_t stream) {
     check_cuda(cudaStreamSynchronize(stream), "waiting");
     const Matrices shapes = matrices_of(p);
     const HostCopy a(shapes[kA], given.a), b(shapes[kB], given.b), c(shapes[kC], given.c),
-        bias(shapes[kBias], given.bias);
+        bias(shapes[kBias], given.bias), scale_a(shapes[kScaleA], given.scale_a),
+        scale_b(shapes[kScaleB], given.scale_b);
+    const auto factor = [](jit::Scale kind, const HostCopy& scale, std::int64_t line) {
+      return kind == jit::Scale::none ? 1 : scale.get(0, 0, kind == jit::Scale::row ? line : 0);
+    };
     HostCopy d(shapes[kD], given.d);
     const double alpha =
         p.device_scalars ? HostCopy(shapes[kAlpha], given.alpha_ptr).get(0, 0, 0) : given.alpha;
@@ -64,10 +71,11 @@ Launcher host_loop(const jit::Problem& p, const Mistake& mistake = {}) {
         sum += (p.transposed_a() ? a.get(member, l, i) : a.get(member, i, l)) *
                (p.transposed_b() ? b.get(member, j, l) : b.get(member, l, j));
       }
+      sum *= factor(p.scale_a, scale_a, i) * factor(p.scale_b, scale_b, j);
       double x = alpha * sum + (beta != 0 ? beta * c.get(member, i, j) : 0) +
                  (p.bias ? bias.get(0, 0, j) : 0);
       if (p.activation == jit::Activation::gelu) x *= std::erfc(-x / std::numbers::sqrt2) / 2;
-      d.set(member, i, j, x);
+      d.set(member, i, j, p.function != nullptr ? -x : x);
     }
     if (mistake) mistake(d, given, stream);
     d.upload(given.d, stream);
@@ -116,6 +124,11 @@ TEST_F(VerifierTest, AcceptsALoopInEveryTypeLayoutAndEpilogue) {
       problem.c = problem.d = {.ld = 69, .pointer_align = jit::size_bytes(problem.out_dtype)};
     }
     if (i % 7 == 0 && !is_integer(problem.dtype)) problem.activation = jit::Activation::gelu;
+    if (i % 4 == 1) problem.function = jit::function_from(kNegation);
+    if (jit::accumulator_dtype(problem.dtype) == DType::f32) {
+      problem.scale_a = static_cast<jit::Scale>(i / 2 % 3);
+      problem.scale_b = static_cast<jit::Scale>(i / 7 % 3);
+    }
     EXPECT_EQ(verdict_on(problem), "right") << jit::describe(jit::completed(problem));
   }
 }

@@ -5,9 +5,11 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <optional>
 
 #include "jit/error.hpp"
 #include "tuner/gpu/element.hpp"
+#include "tuner/gpu/separate_epilogue.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -56,7 +58,8 @@ cublasComputeType_t compute_type(DType dtype) {
   return is_integer(dtype) ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F;
 }
 
-cublasLtEpilogue_t epilogue_of(const jit::Problem& problem) {
+std::optional<cublasLtEpilogue_t> epilogue_of(const jit::Problem& problem) {
+  if (problem.function != nullptr) return std::nullopt;
   switch (problem.activation) {
     case jit::Activation::none:
       return problem.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
@@ -65,8 +68,22 @@ cublasLtEpilogue_t epilogue_of(const jit::Problem& problem) {
     case jit::Activation::gelu_tanh:
       return problem.bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
     default:
-      throw jit::Error(fmt::format("cuBLASLt has no {}", jit::name_of(problem.activation)));
+      return std::nullopt;
   }
+}
+
+void check_scales(const jit::Problem& problem) {
+  if (problem.scale_a == jit::Scale::none && problem.scale_b == jit::Scale::none) return;
+  if (problem.dtype != DType::e4m3 && problem.dtype != DType::e5m2)
+    throw jit::Error("cuBLASLt has scales for fp8 only");
+  if ((problem.scale_a == jit::Scale::row) != (problem.scale_b == jit::Scale::row))
+    throw jit::Error("cuBLASLt has scales by row for both operands or for neither");
+}
+
+int current_arch() {
+  int ordinal = 0;
+  check_cuda(cudaGetDevice(&ordinal), "finding the current GPU");
+  return jit::detect_device(ordinal).arch;
 }
 
 /// A cuBLASLt object with the functions that set its attributes and destroy it.
@@ -153,10 +170,30 @@ struct Vendor::Matmul {
         made, lt->cublasLtMatmulDescSetAttribute, lt->cublasLtMatmulDescDestroy);
     described.set(CUBLASLT_MATMUL_DESC_TRANSA, problem.transposed_b() ? CUBLAS_OP_T : CUBLAS_OP_N);
     described.set(CUBLASLT_MATMUL_DESC_TRANSB, problem.transposed_a() ? CUBLAS_OP_T : CUBLAS_OP_N);
-    described.set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(problem));
+    described.set(CUBLASLT_MATMUL_DESC_EPILOGUE,
+                  epilogue_of(problem).value_or(CUBLASLT_EPILOGUE_DEFAULT));
     if (problem.device_scalars)
       described.set(CUBLASLT_MATMUL_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_DEVICE);
+    // With fp8 inputs the default is not always D's type.
+    if (problem.bias && jit::size_bytes(problem.dtype) == 1)
+      described.set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, data_type(problem.out_dtype));
+    if (problem.scale_a == jit::Scale::row) {
+#if CUBLAS_VER_MAJOR * 100 + CUBLAS_VER_MINOR >= 1209
+      for (const auto mode : {CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_DESC_B_SCALE_MODE})
+        described.set(mode, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
+#else
+      throw jit::Error("cuBLASLt has scales by row from CUDA 12.9; build with that or a later one");
+#endif
+    }
     return described;
+  }
+
+  void point_at(const void* bias, const void* scale_a, const void* scale_b) const {
+    if (problem.bias) operation.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+    if (problem.scale_b != jit::Scale::none)
+      operation.set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scale_b);
+    if (problem.scale_a != jit::Scale::none)
+      operation.set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scale_a);
   }
 
   [[nodiscard]] std::vector<cublasLtMatmulHeuristicResult_t> heuristics() const {
@@ -178,11 +215,19 @@ struct Vendor::Matmul {
     preference.set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, pointer_bytes(c_slot));
     preference.set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, pointer_bytes(kD));
 
+    // The heuristic looks at whether these are set, and at their alignment.
+    DeviceBuffer stand_in;
+    const std::byte* aligned = stand_in.reserve(1);
+    point_at(aligned, aligned, aligned);
+
     std::vector<cublasLtMatmulHeuristicResult_t> results(kMaxCandidates);
     int count = 0;
-    check(lt->cublasLtMatmulAlgoGetHeuristic(lt->handle, operation.handle.get(), a.handle.get(),
-                                             b.handle.get(), c.handle.get(), d.handle.get(), made,
-                                             kMaxCandidates, results.data(), &count));
+    const cublasStatus_t status = lt->cublasLtMatmulAlgoGetHeuristic(
+        lt->handle, operation.handle.get(), a.handle.get(), b.handle.get(), c.handle.get(),
+        d.handle.get(), made, kMaxCandidates, results.data(), &count);
+    // Either may be its answer for an epilogue that it lacks in these types.
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE) return {};
+    check(status);
     results.resize(count);
     return results;
   }
@@ -193,7 +238,7 @@ struct Vendor::Matmul {
     const DType accumulator = jit::accumulator_dtype(problem.dtype);
     const std::uint64_t alpha = encode_element(operands.alpha, accumulator);
     const std::uint64_t beta = encode_element(operands.beta, accumulator);
-    if (problem.bias) operation.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands.bias);
+    point_at(operands.bias, operands.scale_a, operands.scale_b);
     check(lt->cublasLtMatmul(
         lt->handle, operation.handle.get(), problem.device_scalars ? operands.alpha_ptr : &alpha,
         operands.b, a.handle.get(), operands.a, b.handle.get(),
@@ -202,7 +247,9 @@ struct Vendor::Matmul {
   }
 };
 
-std::vector<Launcher> Vendor::candidates(const jit::Problem& problem) {
+std::vector<Launcher> Vendor::own_candidates(const jit::Problem& problem) {
+  check_scales(problem);
+  if (!epilogue_of(problem)) return {};
   if (!library_) library_ = std::make_shared<const Library>();
   const auto matmul = std::make_shared<const Matmul>(Matmul{library_, problem});
   std::vector<Launcher> launchers;
@@ -214,8 +261,32 @@ std::vector<Launcher> Vendor::candidates(const jit::Problem& problem) {
          },
          kWorkspaceBytes});
   }
-  if (launchers.empty()) check(CUBLAS_STATUS_NOT_SUPPORTED);
   return launchers;
+}
+
+std::vector<Launcher> Vendor::candidates(const jit::Problem& problem) {
+  std::vector<Launcher> launchers = own_candidates(problem);
+  if (!launchers.empty()) return launchers;
+
+  jit::Problem linear = problem;
+  linear.activation = jit::Activation::none;
+  linear.function = nullptr;
+  if (linear != problem) launchers = own_candidates(linear);
+  if (launchers.empty()) check(CUBLAS_STATUS_NOT_SUPPORTED);
+  const Launcher second = separate_epilogue(problem, current_arch());
+  for (Launcher& launcher : launchers) {
+    launcher.launch = [first = launcher.launch, second](const jit::Operands& operands,
+                                                        cudaStream_t stream) {
+      first(operands, stream);
+      second.launch(operands, stream);
+    };
+  }
+  return launchers;
+}
+
+bool Vendor::adds_kernel(const jit::Problem& problem) {
+  const bool linear = problem.activation == jit::Activation::none && problem.function == nullptr;
+  return !linear && own_candidates(problem).empty();
 }
 
 }  // namespace tilesmith::tuner

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tuner/gpu/function_source.hpp"
+
 namespace tilesmith::tuner {
 namespace {
 
@@ -27,7 +29,7 @@ std::int64_t CheckData::bytes_for(const jit::Problem& problem) {
   const auto bytes_of = [&](std::size_t slot) {
     return region_for(matrices[slot], Surroundings::strict).bytes;
   };
-  std::int64_t bytes = bytes_of(kD);
+  std::int64_t bytes = bytes_of(kD) + function_scratch_bytes(problem);
   for (const Check& check : checks_for(problem)) {
     for (std::size_t slot = 0; slot < kInputCount; ++slot) bytes += bytes_of(slot);
     bytes += (check.tolerance.exact() ? 1 : 2) * bytes_of(kD);
@@ -57,7 +59,17 @@ CheckData::CheckData(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory
   // D comes first: what runs past its guard band then hits our own data, which can be repaired.
   Matrices matrices = matrices_of(problem);
   output_ = place(matrices[kD]);
-  for (const Check& check : checks_for(problem)) {
+  if (problem.function != nullptr) {
+    function_.emplace(compile_function_alone(problem, gpu.device().arch), "apply_to_all");
+    function_scratch_ = allocate(function_scratch_bytes(problem));
+  }
+  const std::vector<Check> checks = checks_for(problem);
+  for (const Check& check : checks) {
+    // A caller may align these to an element only, and a kernel may have a path for each case.
+    if (surroundings == Surroundings::strict && &check == &checks.back()) {
+      for (const Slot slot : {kBias, kAlpha, kBeta, kScaleA, kScaleB})
+        matrices[slot].pointer_align = matrices[slot].element_bytes;
+    }
     Case& data = cases_.emplace_back();
     data.check = check;
     data.matrices = matrices;
@@ -82,6 +94,7 @@ void CheckData::generate(std::size_t index) {
   fill_bytes(data.low, output_.bytes, poison, stream);
   if (data.high != data.low) fill_bytes(data.high, output_.bytes, poison, stream);
   compute_reference(problem_, data.matrices, data.check.scalars, data.check.tolerance,
+                    {function_ ? &*function_ : nullptr, function_scratch_},
                     data.low + output_.front_bytes, data.high + output_.front_bytes, stream);
   data.pristine = checksums(data);
 }

@@ -3,10 +3,12 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tuner/gpu/checks.hpp"
 #include "tuner/gpu/gpu.hpp"
+#include "tuner/gpu/loaded_kernel.hpp"
 
 namespace tilesmith::tuner {
 
@@ -61,6 +63,8 @@ class CheckData {
   std::uint64_t seed_;
   std::vector<DeviceBuffer> bare_allocations_;
   Region output_;
+  std::optional<LoadedKernel> function_;
+  std::byte* function_scratch_ = nullptr;
   std::vector<Case> cases_;
 };
 

@@ -14,7 +14,7 @@ namespace tilesmith::tuner {
 inline constexpr std::size_t kMinEdgeProblems = 4;
 
 /// Distinct problems with the types, layout and epilogue of `tuned`, all accepted by `can_serve`.
-/// They are small, unless the kernel needs the tuned k or n.
+/// Their batches vary too. They are small, unless the kernel needs the tuned k or n.
 std::vector<jit::Problem> edge_problems(const jit::Problem& tuned, const jit::Device& device,
                                         const std::function<bool(const jit::Problem&)>& can_serve);
 

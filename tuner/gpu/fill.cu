@@ -50,6 +50,8 @@ __global__ void fill(Matrix matrix, std::int64_t elements, Pattern pattern, std:
       value = is_nonzero(pattern, line, depth) ? draw_small_integer(generator) : 0;
     } else if (pattern.kind == Pattern::Kind::full_mantissa) {
       value = draw_full_mantissa(generator, matrix.dtype);
+    } else if (pattern.kind == Pattern::Kind::octave) {
+      value *= 1 + curand_uniform(&generator);
     } else if (pattern.kind == Pattern::Kind::one_hot) {
       value = depth == hot_depth(line, k) ? 1 : 0;
     }

@@ -1,4 +1,7 @@
 // Passes over memory after a launch: comparisons and checksums, 16 bytes at a time.
+#include <cmath>
+
+#include "tuner/gpu/element.hpp"
 #include "tuner/gpu/grid.cuh"
 #include "tuner/gpu/kernels.hpp"
 
@@ -66,8 +69,17 @@ __device__ std::int64_t rank_of(Bits bits) {
 }
 
 template <typename Bits>
+__device__ bool float_within(Bits value, Bits low, Bits high, std::int64_t largest_rank) {
+  const std::int64_t rank = rank_of(value);
+  if (high == any_nan_bits(sizeof(Bits)) && (rank > largest_rank || rank < -largest_rank))
+    return true;
+  return rank_of(low) <= rank && rank <= rank_of(high);
+}
+
+template <typename Bits>
 __global__ void compare(const std::byte* got, const std::byte* low, const std::byte* high,
-                        std::int64_t bytes, bool floats, Findings* findings) {
+                        std::int64_t bytes, bool floats, std::int64_t largest_rank,
+                        Findings* findings) {
   Counter sum = 0;
   Mismatches found;
   for (std::int64_t index = first_item(); index * 16 < bytes; index += item_step()) {
@@ -77,9 +89,9 @@ __global__ void compare(const std::byte* got, const std::byte* low, const std::b
     sum += hash_chunk(values, index);
 #pragma unroll
     for (int i = 0; i < Chunk<Bits>::kSize; ++i) {
-      const std::int64_t rank = rank_of(values.items[i]);
-      const bool right = floats ? rank_of(lows.items[i]) <= rank && rank <= rank_of(highs.items[i])
-                                : values.items[i] == lows.items[i];
+      const bool right =
+          floats ? float_within(values.items[i], lows.items[i], highs.items[i], largest_rank)
+                 : values.items[i] == lows.items[i];
       if (!right) note_mismatch(found, index * Chunk<Bits>::kSize + i);
     }
   }
@@ -115,9 +127,11 @@ __global__ void announce(int* running, int suspect, std::int64_t hold_cycles) {
 
 void compare_output(const std::byte* got, const std::byte* low, const std::byte* high,
                     std::int64_t bytes, jit::DType dtype, Findings* findings, cudaStream_t stream) {
+  const bool floats = !is_integer(dtype);
+  const auto largest_rank = static_cast<std::int64_t>(floats ? encode_element(HUGE_VAL, dtype) : 0);
   with_bits_type(jit::size_bytes(dtype), [&](auto bits) {
     launch_blocks(compare<decltype(bits)>, blocks_for(ceil_div(bytes, 16)), stream, got, low, high,
-                  bytes, !is_integer(dtype), findings);
+                  bytes, floats, largest_rank, findings);
   });
 }
 

@@ -11,6 +11,8 @@
 
 namespace tilesmith::tuner {
 
+class LoadedKernel;
+
 /// What CUDA's 64-bit atomics take.
 using Counter = unsigned long long;
 
@@ -30,11 +32,22 @@ struct Findings {
 };
 
 struct Tolerance {
-  double of_magnitude = 0;  ///< Times |alpha| sum |a||b| + |beta c| + |bias|.
+  double of_magnitude = 0;  ///< Times |alpha scale_a scale_b| sum |a||b| + |beta c| + |bias|.
   double of_argument = 0;   ///< Times the size of what the activation is given.
+  double function_eps = 0;  ///< The last place of 1 in the type of the user's function, if any.
 
-  [[nodiscard]] bool exact() const { return of_magnitude == 0 && of_argument == 0; }
+  [[nodiscard]] bool exact() const {
+    return of_magnitude == 0 && of_argument == 0 && function_eps == 0;
+  }
 };
+
+/// What the reference needs for a problem with a user's function.
+struct FunctionPass {
+  const LoadedKernel* kernel = nullptr;  ///< From `compile_function_alone`.
+  std::byte* scratch = nullptr;
+};
+/// A multiple of 256; 0 without a function.
+std::int64_t function_scratch_bytes(const jit::Problem& problem);
 
 void fill_bytes(std::byte* data, std::int64_t bytes, int value, cudaStream_t stream);
 
@@ -45,7 +58,8 @@ void fill_matrix(const Matrix& matrix, const Pattern& pattern, std::uint64_t see
 /// The least and the greatest right value of each element, laid out like D. They may be one array
 /// if the tolerance is exact.
 void compute_reference(const jit::Problem& problem, const Matrices& matrices, Scalars scalars,
-                       Tolerance tolerance, std::byte* low, std::byte* high, cudaStream_t stream);
+                       Tolerance tolerance, const FunctionPass& function, std::byte* low,
+                       std::byte* high, cudaStream_t stream);
 
 /// Counts the elements of `got` outside [low, high], and adds its checksum to `output_sum`. Where
 /// `low` and `high` hold poison, only the same bits pass. All three are aligned to 16 bytes.

@@ -42,6 +42,12 @@ Matrices matrices_of(const jit::Problem& problem) {
   if (problem.device_scalars) {
     matrices[kAlpha] = matrices[kBeta] = one_row(jit::accumulator_dtype(problem.dtype), 1);
   }
+  const auto scale = [](jit::Scale kind, std::int64_t lines) {
+    if (kind == jit::Scale::none) return Matrix{};
+    return one_row(jit::DType::f32, kind == jit::Scale::row ? lines : 1);
+  };
+  matrices[kScaleA] = scale(problem.scale_a, problem.m);
+  matrices[kScaleB] = scale(problem.scale_b, problem.n);
   return matrices;
 }
 
@@ -72,7 +78,9 @@ jit::Operands operands_of(const Matrices& matrices, Scalars scalars, void* works
           .beta = scalars.beta,
           .alpha_ptr = pointer(kAlpha),
           .beta_ptr = pointer(kBeta),
-          .workspace = workspace};
+          .workspace = workspace,
+          .scale_a = pointer(kScaleA),
+          .scale_b = pointer(kScaleB)};
 }
 
 }  // namespace tilesmith::tuner

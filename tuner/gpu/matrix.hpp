@@ -41,7 +41,7 @@ struct Matrix {
   [[nodiscard]] std::int64_t misalignment_bytes() const { return pointer_align % 16; }
 };
 
-enum Slot : std::size_t { kA, kB, kC, kBias, kAlpha, kBeta, kD };
+enum Slot : std::size_t { kA, kB, kC, kBias, kAlpha, kBeta, kScaleA, kScaleB, kD };
 inline constexpr std::size_t kInputCount = kD;
 using Matrices = std::array<Matrix, kInputCount + 1>;
 
@@ -49,6 +49,14 @@ struct Scalars {
   double alpha = 1;
   double beta = 0;
 };
+
+/// False if the matrices of a batch are one, follow one another, or lie side by side in long rows.
+inline bool may_overlap(const jit::Problem& problem, jit::Operand operand) {
+  const auto [rows, cols] = jit::stored_extent(problem, operand);
+  const jit::Placement& place = problem.placement(operand);
+  if (place.stride == 0 || rows == 0 || place.stride >= (rows - 1) * place.ld + cols) return false;
+  return place.stride < cols || (problem.batch - 1) * place.stride + cols > place.ld;
+}
 
 /// The shapes, without memory.
 Matrices matrices_of(const jit::Problem& problem);

@@ -16,11 +16,12 @@ struct Pattern {
     normal,          ///< For integers, 32 times a normal number, within -127..127.
     small_integers,  ///< -2, -1, 1 or 2 where `is_nonzero` says so.
     full_mantissa,
+    octave,   ///< Evenly from `value` to twice that.
     one_hot,  ///< 1 at the `hot_depth` of each row of op(A) or column of op(B).
   };
 
   Kind kind = Kind::normal;
-  double value = 0;  ///< For `constant`.
+  double value = 0;  ///< For `constant` and `octave`.
   bool k_is_row = false;
   /// For `small_integers`: along k, `run` values in every `period` runs are not 0.
   std::int64_t run = 1;
@@ -33,6 +34,11 @@ __host__ __device__ inline bool is_integer(jit::DType dtype) {
 
 /// Repeated, it is a NaN in every float type, and for integers no likely result.
 inline int poison_byte(jit::DType dtype) { return is_integer(dtype) ? 0xA5 : 0xFF; }
+
+/// As the upper bound of an element, this NaN stands for every NaN.
+__host__ __device__ constexpr std::uint64_t any_nan_bits(int element_bytes) {
+  return ~std::uint64_t{0} >> (65 - 8 * element_bytes);
+}
 
 /// One to one, and every bit in changes about half the bits out.
 __host__ __device__ inline std::uint64_t scramble(std::uint64_t bits) {

@@ -1,5 +1,6 @@
 // The reference GEMM, in f64 for every type. It shares no code with templates/.
 #include "tuner/gpu/element.hpp"
+#include "tuner/gpu/function_bounds.cuh"
 #include "tuner/gpu/grid.cuh"
 #include "tuner/gpu/kernels.hpp"
 
@@ -11,6 +12,8 @@ constexpr int kTileDepth = 16;
 constexpr int kSide = 16;  // The block's threads, as a square.
 constexpr int kShare = kTile / kSide;
 constexpr int kLoads = kTile * kTileDepth / kBlockThreads;
+// A user's function gets D in parts, since its samples take many times the memory.
+constexpr std::int64_t kTilesAtOnce = 256;
 
 // op(A) by rows, or op(B) by columns: lines that run along k.
 struct Factor {
@@ -22,11 +25,13 @@ struct Job {
   Factor a, b;
   jit::DType dtype;
   std::int64_t k, tiles_m, tiles_n;
-  Matrix c, bias, d;
+  Matrix c, bias, scale_a, scale_b, d;
   Scalars scalars;
   jit::Activation activation;
   Tolerance tolerance;
   std::byte *low, *high;
+  PendingElement* pending;  // With a user's function, filled in place of the bounds.
+  std::int64_t first_tile;
 };
 
 // One thread's part of a tile of a factor. Neighbouring threads read neighbouring elements.
@@ -63,10 +68,8 @@ struct TileLoader {
   }
 };
 
-__device__ double activate(jit::Activation activation, double x) {
+__device__ double activate_smoothly(jit::Activation activation, double x) {
   switch (activation) {
-    case jit::Activation::relu:
-      return fmax(x, 0.0);
     case jit::Activation::gelu:
       return x / 2 * (1 + erf(x * 0.70710678118654752));
     case jit::Activation::gelu_tanh:
@@ -84,30 +87,54 @@ __device__ double element_of(const Matrix& matrix, std::int64_t member, std::int
   return decode_element(load_bits(matrix.data, matrix.element_bytes, at), matrix.dtype);
 }
 
-__device__ __noinline__ void write_bounds(const Job& job, std::int64_t member, std::int64_t row,
-                                          std::int64_t col, double sum, double magnitude) {
+__device__ double scale_of(const Matrix& scale, std::int64_t line) {
+  return scale.count == 0 ? 1 : element_of(scale, 0, 0, scale.cols == 1 ? 0 : line);
+}
+
+__device__ Range activated_range(const Job& job, std::int64_t member, std::int64_t row,
+                                 std::int64_t col, double sum, double magnitude) {
+  const double factor = job.scalars.alpha * scale_of(job.scale_a, row) * scale_of(job.scale_b, col);
   const double from_c =
       job.scalars.beta == 0 ? 0 : job.scalars.beta * element_of(job.c, member, row, col);
   const double bias = job.bias.count == 0 ? 0 : element_of(job.bias, 0, 0, col);
-  const double argument = job.scalars.alpha * sum + from_c + bias;
-  const double value = activate(job.activation, argument);
-  const double slack = job.tolerance.of_magnitude *
-                           (fabs(job.scalars.alpha) * magnitude + fabs(from_c) + fabs(bias)) +
-                       job.tolerance.of_argument * fabs(argument);
+  const double argument = factor * sum + from_c + bias;
+  const double slack =
+      job.tolerance.of_magnitude * (fabs(factor) * magnitude + fabs(from_c) + fabs(bias)) +
+      job.tolerance.of_argument * fabs(argument);
+  if (job.activation == jit::Activation::relu) {
+    return {fmax(argument - slack, 0.0), fmax(argument + slack, 0.0)};
+  }
+  const double value = activate_smoothly(job.activation, argument);
+  return {value - slack, value + slack};
+}
 
-  const std::int64_t at = member * job.d.stride + row * job.d.ld + col;
-  store_bits(job.low, job.d.element_bytes, at, encode_element(value - slack, job.d.dtype));
-  if (job.high == job.low) return;
-  store_bits(job.high, job.d.element_bytes, at, encode_element(value + slack, job.d.dtype));
+// `place` counts through the block's tile.
+__device__ __noinline__ void write_bounds(const Job& job, int place, std::int64_t member,
+                                          std::int64_t row, std::int64_t col, double sum,
+                                          double magnitude) {
+  PendingElement element;
+  if (row < job.a.lines && col < job.b.lines) {
+    element.argument = activated_range(job, member, row, col, sum, magnitude);
+    element.at = member * job.d.stride + row * job.d.ld + col;
+  }
+  if (job.pending != nullptr) {
+    job.pending[blockIdx.x * kTile * kTile + place] = element;
+  } else if (element.at >= 0) {
+    const auto [low, high] = element.argument;
+    store_bits(job.low, job.d.element_bytes, element.at, encode_element(low, job.d.dtype));
+    if (job.high == job.low) return;
+    store_bits(job.high, job.d.element_bytes, element.at, encode_element(high, job.d.dtype));
+  }
 }
 
 template <typename Bits>
 __global__ void __launch_bounds__(kBlockThreads, 2) reference(const __grid_constant__ Job job) {
   __shared__ double tile_a[kTileDepth][kTile + 1];
   __shared__ double tile_b[kTileDepth][kTile + 1];
-  const std::int64_t first_col = blockIdx.x % job.tiles_n * kTile;
-  const std::int64_t first_row = blockIdx.x / job.tiles_n % job.tiles_m * kTile;
-  const std::int64_t member = blockIdx.x / job.tiles_n / job.tiles_m;
+  const std::int64_t tile = job.first_tile + blockIdx.x;
+  const std::int64_t first_col = tile % job.tiles_n * kTile;
+  const std::int64_t first_row = tile / job.tiles_n % job.tiles_m * kTile;
+  const std::int64_t member = tile / job.tiles_n / job.tiles_m;
   const int x = static_cast<int>(threadIdx.x) % kSide;
   const int y = static_cast<int>(threadIdx.x) / kSide;
   const bool bounded = job.tolerance.of_magnitude != 0;
@@ -145,8 +172,8 @@ __global__ void __launch_bounds__(kBlockThreads, 2) reference(const __grid_const
   for (int i = 0; i < kShare * kShare; ++i) {
     const std::int64_t row = first_row + y + i / kShare * kSide;
     const std::int64_t col = first_col + x + i % kShare * kSide;
-    if (row < job.a.lines && col < job.b.lines)
-      write_bounds(job, member, row, col, sums[i], magnitudes[i]);
+    const int place = i * kBlockThreads + static_cast<int>(threadIdx.x);
+    write_bounds(job, place, member, row, col, sums[i], magnitudes[i]);
   }
 }
 
@@ -155,28 +182,50 @@ Factor factor_of(const Matrix& matrix, bool k_is_row) {
   return {matrix.data, matrix.rows, matrix.ld, 1, matrix.stride};
 }
 
+std::int64_t tiles_of(const jit::Problem& problem) {
+  return problem.batch * ceil_div(problem.m, kTile) * ceil_div(problem.n, kTile);
+}
+
 }  // namespace
 
+std::int64_t function_scratch_bytes(const jit::Problem& problem) {
+  if (problem.function == nullptr) return 0;
+  return std::min(tiles_of(problem), kTilesAtOnce) * kTile * kTile * pending_bytes(problem);
+}
+
 void compute_reference(const jit::Problem& problem, const Matrices& matrices, Scalars scalars,
-                       Tolerance tolerance, std::byte* low, std::byte* high, cudaStream_t stream) {
-  const Job job{.a = factor_of(matrices[kA], problem.transposed_a()),
-                .b = factor_of(matrices[kB], !problem.transposed_b()),
-                .dtype = problem.dtype,
-                .k = problem.k,
-                .tiles_m = ceil_div(problem.m, kTile),
-                .tiles_n = ceil_div(problem.n, kTile),
-                .c = matrices[kC],
-                .bias = matrices[kBias],
-                .d = matrices[kD],
-                .scalars = scalars,
-                .activation = problem.activation,
-                .tolerance = tolerance,
-                .low = low,
-                .high = high};
-  with_bits_type(matrices[kA].element_bytes, [&](auto bits) {
-    launch_blocks(reference<decltype(bits)>, problem.batch * job.tiles_m * job.tiles_n, stream,
-                  job);
-  });
+                       Tolerance tolerance, const FunctionPass& function, std::byte* low,
+                       std::byte* high, cudaStream_t stream) {
+  const bool has_function = problem.function != nullptr;
+  Job job{.a = factor_of(matrices[kA], problem.transposed_a()),
+          .b = factor_of(matrices[kB], !problem.transposed_b()),
+          .dtype = problem.dtype,
+          .k = problem.k,
+          .tiles_m = ceil_div(problem.m, kTile),
+          .tiles_n = ceil_div(problem.n, kTile),
+          .c = matrices[kC],
+          .bias = matrices[kBias],
+          .scale_a = matrices[kScaleA],
+          .scale_b = matrices[kScaleB],
+          .d = matrices[kD],
+          .scalars = scalars,
+          .activation = problem.activation,
+          .tolerance = tolerance,
+          .low = low,
+          .high = high,
+          .pending = has_function ? reinterpret_cast<PendingElement*>(function.scratch) : nullptr,
+          .first_tile = 0};
+  while (const std::int64_t left = tiles_of(problem) - job.first_tile) {
+    const std::int64_t tiles = has_function ? std::min(left, kTilesAtOnce) : left;
+    with_bits_type(matrices[kA].element_bytes, [&](auto bits) {
+      launch_blocks(reference<decltype(bits)>, tiles, stream, job);
+    });
+    if (has_function) {
+      bound_function(problem, function, tiles * kTile * kTile, tolerance.function_eps, low, high,
+                     stream);
+    }
+    job.first_tile += tiles;
+  }
 }
 
 }  // namespace tilesmith::tuner

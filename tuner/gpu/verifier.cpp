@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::int64_t kWorkspaceGuardBytes = 16384;
 constexpr int kWorkspacePoison = 0xFF;
-constexpr std::array<const char*, kInputCount> kInputNames = {"A",        "B",     "C",
-                                                              "the bias", "alpha", "beta"};
+constexpr std::array<const char*, kInputCount> kInputNames = {
+    "A", "B", "C", "the bias", "alpha", "beta", "scale_a", "scale_b"};
 
 /// An allowance for the passes around a launch, at a rate that any card reaches.
 double inspection_us(const CheckData::Case& data, const Region& output) {
@@ -29,7 +29,8 @@ std::string describe_place(const Matrix& d, std::int64_t at) {
   if (at < 0) return fmt::format("the guard band, {} element(s) before D", -at);
   if (at >= end)
     return fmt::format("the guard band, {} element(s) past the end of D", at - end + 1);
-  const std::int64_t member = d.count > 1 ? std::min(at / d.stride, d.count - 1) : 0;
+  const std::int64_t along = d.stride < d.ld ? at % d.ld : at;  // They may lie side by side.
+  const std::int64_t member = d.count > 1 ? std::min(along / d.stride, d.count - 1) : 0;
   const std::int64_t row = (at - member * d.stride) / d.ld;
   const std::int64_t col = (at - member * d.stride) % d.ld;
   return fmt::format("{}D[{}, {}]{}", row < d.rows && col < d.cols ? "" : "the padding at ", row,

@@ -24,6 +24,7 @@ class Verifier {
   Verdict verify(const Launcher& launcher);
 
   /// The first check alone: enough to show that a trusted library was asked for the right thing.
+  /// Its sums are exact in D's type, so an epilogue in a kernel of its own passes too.
   Verdict spot_check(const Launcher& launcher);
 
  private:
