@@ -56,6 +56,63 @@ TEST(Fields, ColumnMajorBecomesRowMajor) {
             "3x2x4 f32 nt ldb=8");
 }
 
+TEST(Fields, TakeStridesAndScalesInEitherOrder) {
+  Fields fields{{"shape", "2x3x4"}, {"batch", "5"},     {"stride-a", "0"},
+                {"Stride_D", "7"},  {"scale_a", "Row"}, {"scale_b", "tensor"}};
+  EXPECT_EQ(jit::describe(problem_from_fields(fields)),
+            "2x3x4 f32 nn batch=5 scale_a=row scale_b=tensor stride_a=0 stride_d=7");
+  fields["order"] = "col";
+  EXPECT_EQ(jit::describe(problem_from_fields(fields)),
+            "3x2x4 f32 nn batch=5 scale_a=tensor scale_b=row stride_b=0 stride_d=7");
+  expect_errors("w.csv",
+                {
+                    {"shape,batch,stride_d\n2x3x4,2,5", ":2: stride_d is 5, so the outputs"},
+                    {"shape,batch,stride_a,stride_b,stride_c,stride_d\n2x3x4,2,0,0,0,0",
+                     ":2: stride_d is 0, so the outputs"},
+                    {"shape,batch,stride_b\n2x3x4,2,-1", ":2: stride_b must not be negative"},
+                    {"shape,dtype,scale_a\n2x3x4,i8,row", ":2: scales need a type"},
+                });
+}
+
+constexpr const char* kTwice =
+    "constexpr int Two = 2;\nfloat epilogue(float x) { return Two * x; }\n";
+
+TEST(FunctionField, IsTheSameFromAFileBesideTheWorkloadAsInline) {
+  ScratchDirectory folder;
+  folder.write("Twice.cu",
+               "\xEF\xBB\xBF"
+               "constexpr int Two = 2;\r\nfloat epilogue(float x) { return Two * x; }\r\n");
+  for (const auto& [name, text] : Fields{
+           {"file.csv", "shape;Function\n1x2x3; Twice.cu\n"},
+           {"source.csv", std::string("shape,function\n1x2x3,\"") + kTwice + "\"\n"},
+           {"file.yaml", "- {shape: 1x2x3, function: [Twice.cu, None]}"},
+           {"source.yaml",
+            "- shape: 1x2x3\n  function: |\n    constexpr int Two = 2;\n"
+            "    float epilogue(float x) { return Two * x; }\n"},
+       }) {
+    EXPECT_EQ(read_workload(folder.write(name, text))[0].problem.function,
+              jit::function_from(kTwice))
+        << name;
+  }
+}
+
+TEST(FunctionField, MistakesAreBadInputThatNamesTheFile) {
+  ScratchDirectory folder;
+  folder.write("slip.cu", "float epilogue(float x) {\n  return y;\n}\n");
+  folder.write("other.cu", "float f(float x) { return x; }");
+  folder.write("two.cu", "float epilogue(float x, float y) { return x; }");
+  folder.write("empty.cu", "");
+  for (const auto& [file, cause] : Fields{{"slip.cu", "slip.cu(2): error: identifier \"y\""},
+                                          {"other.cu", "other.cu: the function's source must"},
+                                          {"two.cu", "two.cu does not compile; it must define"},
+                                          {"empty.cu", "empty.cu: the file is empty"},
+                                          {"x * x", "takes a file of CUDA source"}}) {
+    const std::string path = (folder.path() / file).string();
+    const std::string error = read("w.csv", "shape,function\n1x2x3," + path);
+    EXPECT_TRUE(error.starts_with("w.csv:2: ") && error.find(cause) != std::string::npos) << error;
+  }
+}
+
 TEST(Fields, BadValuesAreRefused) {
   for (const auto& [name, text] : Fields{{"m", "4"},
                                          {"shape", "4x4"},
@@ -79,6 +136,11 @@ TEST(Workload, BuiltInNames) {
   EXPECT_EQ(suite.back().group, "other");
   EXPECT_EQ(jit::describe(suite.back().problem), "4096x4096x4096 i8 nt");
   EXPECT_EQ(read_workload("common").size(), 12U);
+  const std::vector<WorkloadRow> fused = read_workload("fused");
+  ASSERT_EQ(fused.size(), 8U);
+  EXPECT_EQ(fused[3].problem.function,
+            jit::function_from(jit::read_text_file("examples/functions/capped_square.cu", 999)));
+  EXPECT_EQ(jit::describe(fused[7].problem), "4096x4096x4096 e4m3 nt scale_a=row scale_b=row");
   EXPECT_THROW(read_workload("suit"), jit::InputError);
 }
 
@@ -242,6 +304,9 @@ TEST(RecordedWorkload, ACublasLtTraceKeepsWhatChoosesTheKernel) {
        "16x8x32 f32 nn batch=2 stride_a=0 stride_d=256"},
       {trace_with("epilogue=EPILOGUE_GELU_BIAS"), "16x8x32 f32 nn bias gelu_tanh"},
       {trace_with("epilogue=EPILOGUE_RELU"), "16x8x32 f32 nn relu"},
+      {trace_with("aScalePointer=0x70"), "16x8x32 f32 nn scale_b=tensor"},
+      {trace_with("aScalePointer=0x70 bScalePointer=0x80 bScaleMode=OUTER_VEC_32F"),
+       "16x8x32 f32 nn scale_a=row scale_b=tensor"},
       {trace_with("pointerMode=MODE_DEVICE"), "16x8x32 f32 nn device_scalars"},
   };
   for (const auto& [line, problem] : traces_and_problems) {
@@ -280,9 +345,9 @@ TEST(RecordedWorkload, TunableOpResultsAndScaledProducts) {
   const std::string result =
       read_record("GemmTunableOp_double_NT,nt_1_2_3,Default,0.01\n" + scaled + "0_bias_Half\n" +
                   scaled + "1_bias_None\nGemmTunableOp_double_NT,nt_1_2_3_ld_1_2_1\n");
-  EXPECT_TRUE(result.starts_with("2 x 2x1x3 f64 tn\n1 x 8x16x32 e4m3->f16 nt bias\nrecord:3: 1 "))
-      << result;
-  EXPECT_TRUE(result.ends_with("row-wise scales are not supported\n")) << result;
+  EXPECT_EQ(result,
+            "2 x 2x1x3 f64 tn\n1 x 8x16x32 e4m3->f16 nt scale_a=tensor scale_b=tensor bias\n"
+            "1 x 8x16x32 e4m3->f16 nt scale_a=row scale_b=row\n");
   EXPECT_EQ(read_record("GemmTunableOp_float_NN,nn_1_1_1\n,nn_2_2_2\n"),
             "1 x 1x1x1 f32 nn\nrecord:2: 1 call left out: the line is cut short or damaged\n");
 }
@@ -312,6 +377,19 @@ TEST(RecordedWorkload, TheLibrarysMissesComeBackWhole) {
   EXPECT_EQ(read_record(folder.read("misses") + R"({"tilesmith_miss":"default","pro)"),
             "2 x 3x5x7 f32 nn device_scalars pointer_align_a=4\n"
             "record:3: 1 call left out: the line is cut short or damaged\n");
+}
+
+TEST(RecordedWorkload, AMissKeepsTheLongestFunctionAndItsScales) {
+  ScratchDirectory folder;
+  jit::Problem problem = cache::testing::f32_problem(3, 5, 7);
+  problem.scale_b = jit::Scale::row;
+  problem.function = jit::function_from(kTwice + std::string(65'000, '\n'));
+  setenv("TILESMITH_MISSES", (folder.path() / "misses").c_str(), 1);
+  cache::MissRecord::from_environment().note(problem, cache::Match::untuned);
+  unsetenv("TILESMITH_MISSES");
+  // Without its line feed, it is what remains at the end of a chunk.
+  const std::string line = folder.read("misses");
+  EXPECT_EQ(read_record(line.substr(0, line.size() - 1)), "1 x " + jit::describe(problem) + '\n');
 }
 
 }  // namespace

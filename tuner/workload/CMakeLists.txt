@@ -6,6 +6,7 @@ add_library(tilesmith_workload STATIC
   csv_workload.cpp
   cublaslt_log.cpp
   fields.cpp
+  function_field.cpp
   input_file.cpp
   recorded.cpp
   tunableop.cpp
@@ -14,4 +15,4 @@ add_library(tilesmith_workload STATIC
 target_include_directories(tilesmith_workload SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 target_link_libraries(tilesmith_workload
   PUBLIC tilesmith_jit
-  PRIVATE tilesmith_cache ${CSV_LIBRARY} ZLIB::ZLIB)
+  PRIVATE tilesmith_cache tilesmith_function ${CSV_LIBRARY} ZLIB::ZLIB)

@@ -132,7 +132,7 @@ void check_header(const Cells& header) {
   }
 }
 
-WorkloadRow row_of(const Cells& header, const Cells& cells) {
+WorkloadRow row_of(const Cells& header, const Cells& cells, const std::filesystem::path& folder) {
   if (cells.size() > header.size()) {
     throw InputError(
         fmt::format("the row has {} cells and the header {}; quote a cell that holds the separator",
@@ -143,12 +143,13 @@ WorkloadRow row_of(const Cells& header, const Cells& cells) {
     if (has(field_names(), header[i])) fields[header[i]] = cells[i];
   }
   const bool lacks_type = has(header, "dtype") && fields["dtype"].empty();
-  WorkloadRow row = row_from_fields(fields);
+  WorkloadRow row = row_from_fields(fields, folder);
   if (lacks_type) throw InputError("dtype is empty; give each row its type");
   return row;
 }
 
-std::vector<WorkloadRow> read_rows(Rows& rows, const Cells& header) {
+std::vector<WorkloadRow> read_rows(Rows& rows, const Cells& header,
+                                   const std::filesystem::path& folder) {
   check_header(header);
   std::vector<WorkloadRow> workload;
   while (const auto cells = rows.next()) {
@@ -156,7 +157,7 @@ std::vector<WorkloadRow> read_rows(Rows& rows, const Cells& header) {
     if (workload.size() == kMostProblems) {
       throw InputError(fmt::format("more than {} problems; split the file", kMostProblems));
     }
-    workload.push_back(row_of(header, *cells));
+    workload.push_back(row_of(header, *cells, folder));
   }
   if (rows.unclosed_quote()) throw InputError("a quote is never closed; add or remove one");
   return workload;
@@ -170,7 +171,7 @@ std::vector<WorkloadRow> parse_csv_workload(std::string_view text, const std::st
     const auto header = find_header(rows);
     if (!header) continue;
     try {
-      return read_rows(rows, *header);
+      return read_rows(rows, *header, std::filesystem::path(file_name).parent_path());
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}:{}: {}", file_name, rows.line(), error.what()));
     }

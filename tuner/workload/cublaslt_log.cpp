@@ -134,10 +134,17 @@ void read_scalars(const Attributes& call, const Attributes& compute, tilesmith_p
   }
 }
 
-/// One scale for a whole operand is let through: a caller can fold it into alpha or beta.
+tilesmith_scale scale_of(const Attributes& compute, const char* pointer_key, const char* mode_key) {
+  const std::string_view mode = compute[mode_key];
+  if (mode == "OUTER_VEC_32F") return TILESMITH_SCALE_ROW;
+  if (!mode.empty() && mode != "SCALAR_32F") fail_unsupported(mode_key, mode);
+  return compute[pointer_key].empty() ? TILESMITH_SCALE_NONE : TILESMITH_SCALE_TENSOR;
+}
+
+/// One scale for all of C or D is let through: a caller can fold it into alpha and beta.
 void refuse_extras(const Attributes& compute) {
-  for (const char* key : {"aScaleMode", "bScaleMode", "cScaleMode", "dScaleMode", "dOutScaleMode",
-                          "fillMode", "transc", "biasBatchStride"}) {
+  for (const char* key :
+       {"cScaleMode", "dScaleMode", "dOutScaleMode", "fillMode", "transc", "biasBatchStride"}) {
     if (!compute[key].empty()) fail_unsupported(key, compute[key]);
   }
   if (!compute["amaxDPointer"].empty()) throw InputError("amaxDPointer is not supported");
@@ -161,6 +168,8 @@ tilesmith_problem problem_of(const Attributes& call, const Attributes& compute,
   }
   read_epilogue(compute["epilogue"], problem);
   read_scalars(call, compute, problem);
+  problem.scale_a = scale_of(compute, "aScalePointer", "aScaleMode");
+  problem.scale_b = scale_of(compute, "bScalePointer", "bScaleMode");
 
   if (b.type != a.type) throw InputError(fmt::format("A is {} and B is {}", a.type, b.type));
   if ((problem.device_scalars != 0 || problem.beta != 0) &&

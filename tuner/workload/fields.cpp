@@ -3,12 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
 
 #include "jit/error.hpp"
 #include "jit/suggest.hpp"
+#include "tuner/gpu/matrix.hpp"
+#include "tuner/workload/function_field.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -69,7 +74,7 @@ void split_shape(Fields& fields) {
   }
 }
 
-/// Canonical names and folded values, without the empty ones.
+/// Canonical names and folded values (but for the function), without the empty ones.
 Fields tidied(const Fields& given) {
   Fields fields;
   for (const auto& [given_name, value] : given) {
@@ -79,7 +84,7 @@ Fields tidied(const Fields& given) {
           fmt::format("unknown field '{}'; {}", given_name, jit::suggest(name, field_names())));
     }
     const std::string text = folded(value);
-    if (!text.empty() && !fields.emplace(name, text).second) {
+    if (!text.empty() && !fields.emplace(name, name == "function" ? value : text).second) {
       throw InputError(fmt::format("{} is given twice; keep one", name));
     }
   }
@@ -87,12 +92,44 @@ Fields tidied(const Fields& given) {
   return fields;
 }
 
+/// In the order of the operands. One that is not given is packed.
+using Strides = std::array<std::optional<std::int64_t>, jit::kOperands.size()>;
+
+Strides strides_of(const Fields& fields) {
+  Strides strides;
+  for (std::size_t i = 0; i < strides.size(); ++i) {
+    const auto found = fields.find(fmt::format("stride_{}", "abcd"[i]));
+    if (found != fields.end()) strides[i] = parse_whole_number(found->first, found->second);
+  }
+  return strides;
+}
+
+jit::Problem completed_with(const jit::Problem& unplaced, const Strides& strides) {
+  const jit::Problem packed = jit::completed(unplaced);
+  jit::Problem problem = packed;
+  for (std::size_t i = 0; i < strides.size(); ++i) {
+    std::int64_t& stride = problem.placement(jit::kOperands[i]).stride;
+    stride = strides[i].value_or(stride);
+  }
+  // `completed` would take four strides of 0 as a request for packing.
+  const bool shares_d = problem.d.stride == 0 && packed.d.stride != 0;
+  if (!shares_d) problem = jit::completed(problem);
+  if (shares_d || may_overlap(problem, jit::Operand::d)) {
+    throw InputError(
+        fmt::format("stride_d is {}, so the outputs of the batch overlap; {} packs them",
+                    problem.d.stride, packed.d.stride));
+  }
+  return problem;
+}
+
 }  // namespace
 
 const std::vector<std::string>& field_names() {
   static const std::vector<std::string> names{
-      "group", "shape", "m",   "n",   "k",   "dtype", "out_dtype", "layout",     "order", "alpha",
-      "beta",  "lda",   "ldb", "ldc", "ldd", "batch", "bias",      "activation", "calls"};
+      "group",    "shape",    "m",       "n",          "k",       "dtype",    "out_dtype",
+      "layout",   "order",    "alpha",   "beta",       "lda",     "ldb",      "ldc",
+      "ldd",      "batch",    "bias",    "activation", "calls",   "stride_a", "stride_b",
+      "stride_c", "stride_d", "scale_a", "scale_b",    "function"};
   return names;
 }
 
@@ -135,7 +172,7 @@ double parse_scalar(std::string_view name, const std::string& text) {
   return number;
 }
 
-jit::Problem problem_from_fields(const Fields& given) {
+jit::Problem problem_from_fields(const Fields& given, const std::filesystem::path& folder) {
   const Fields fields = tidied(given);
   const auto text = [&](const char* name, std::string_view absent) {
     const auto found = fields.find(name);
@@ -167,18 +204,23 @@ jit::Problem problem_from_fields(const Fields& given) {
   problem.beta = parse_scalar("beta", text("beta", "0"));
   problem.bias = parse_bias(text("bias", "false"));
   problem.activation = jit::parse_activation(text("activation", "none"));
-  if (!parse_is_column_major(text("order", "row"))) return jit::completed(problem);
+  problem.scale_a = jit::parse_scale(text("scale_a", "none"));
+  problem.scale_b = jit::parse_scale(text("scale_b", "none"));
+  problem.function = function_of_field(text("function", "none"), folder, problem);
+  Strides strides = strides_of(fields);
+  if (!parse_is_column_major(text("order", "row"))) return completed_with(problem, strides);
   try {
-    return jit::completed(jit::from_column_major(problem));
+    std::swap(strides[0], strides[1]);
+    return completed_with(jit::from_column_major(problem), strides);
   } catch (const InputError& error) {
     throw InputError(fmt::format(
         "{} (column-major: read a for b and m for n, and the other way round)", error.what()));
   }
 }
 
-WorkloadRow row_from_fields(Fields fields) {
+WorkloadRow row_from_fields(Fields fields, const std::filesystem::path& folder) {
   const auto group = fields.extract("group");
-  WorkloadRow row{group ? group.mapped() : "", problem_from_fields(fields)};
+  WorkloadRow row{group ? group.mapped() : "", problem_from_fields(fields, folder)};
   if (const std::string calls = folded(fields["calls"]); !calls.empty()) {
     row.calls = parse_whole_number("calls", calls);
     if (row.calls < 1) throw InputError(fmt::format("calls is {}; it must be 1 or more", calls));

@@ -23,6 +23,6 @@ std::int64_t parse_whole_number(std::string_view name, std::string_view text);
 double parse_scalar(std::string_view name, const std::string& text);
 
 /// Takes `group` and `calls` beside a problem's fields, all by their canonical names.
-WorkloadRow row_from_fields(Fields fields);
+WorkloadRow row_from_fields(Fields fields, const std::filesystem::path& folder);
 
 }  // namespace tilesmith::tuner

@@ -9,6 +9,7 @@
 
 #include "cache/misses.hpp"
 #include "jit/error.hpp"
+#include "tuner/gpu/function_source.hpp"
 #include "tuner/workload/cublaslt_log.hpp"
 #include "tuner/workload/fields.hpp"
 #include "tuner/workload/tunableop.hpp"
@@ -18,7 +19,8 @@ namespace {
 
 constexpr std::size_t kChunkBytes = 1 << 20;
 /// Of a longer line only the end is kept: a log's entry may follow a program's unfinished line.
-constexpr std::size_t kMostLineBytes = 64 << 10;
+/// A miss holds its function, and JSON takes up to six bytes for each of that.
+constexpr std::size_t kMostLineBytes = 8 * jit::kMaxFunctionBytes;
 constexpr std::size_t kMostListed = 1000;
 constexpr std::size_t kMostCauseBytes = 300;
 
@@ -48,8 +50,10 @@ void for_each_entry(std::string_view line, const Visit& visit) {
 
 std::optional<jit::Problem> problem_of(std::string_view entry) {
   if (is_cublaslt_line(entry)) return problem_of_cublaslt(entry);
-  if (cache::is_miss_line(entry)) return cache::problem_of_miss(entry);
-  return problem_of_tunableop(entry);
+  if (!cache::is_miss_line(entry)) return problem_of_tunableop(entry);
+  const jit::Problem problem = cache::problem_of_miss(entry);
+  check_function(problem);
+  return problem;
 }
 
 std::string calls_text(std::int64_t calls) {

@@ -43,6 +43,7 @@ void read_operation(std::string_view operation, Fields& fields) {
   if (kind == "scaledgemm") {
     if (take_type(types) != fields["dtype"]) throw InputError("A and B differ in type");
     fields["out_dtype"] = take_type(types);
+    fields["scale_a"] = fields["scale_b"] = "tensor";
   } else if (kind == "gemmandbias") {
     fields["bias"] = "true";
   } else if (kind == "gemmstridedbatched") {
@@ -67,7 +68,9 @@ void read_signature(std::string_view signature, Fields& fields) {
     } else if (key == "ld") {
       take({"lda", "ldb", "ldd"});
     } else if (key == "rw") {
-      if (take_word(signature, "_") != "0") throw InputError("row-wise scales are not supported");
+      const std::string_view by_row = take_word(signature, "_");
+      if (by_row != "0" && by_row != "1") fail_damaged();
+      if (by_row == "1") fields["scale_a"] = fields["scale_b"] = "row";
     } else if (key == "bias") {
       const std::string type = take_type(signature);
       if (type == "none") continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <iosfwd>
 #include <map>
 #include <string>
@@ -22,13 +23,14 @@ struct WorkloadRow {
 using Fields = std::map<std::string, std::string>;
 
 /// The completed row-major problem. Takes `shape` or `m`, `n`, `k`; `dtype` (f32 if absent),
-/// `out_dtype`, `layout`, `order`, `alpha`, `beta`, `lda` to `ldd`, `batch`, `bias`, `activation`.
-/// A batch is packed. Throws InputError that names the field.
-jit::Problem problem_from_fields(const Fields& given);
+/// `out_dtype`, `layout`, `order`, `alpha`, `beta`, `lda` to `ldd`, `batch`, `stride_a` to
+/// `stride_d`, `bias`, `activation`, `scale_a`, `scale_b`, and `function`: source, or a file's name
+/// as seen from `folder`. It is compiled as a check. Throws InputError that names the field.
+jit::Problem problem_from_fields(const Fields& given, const std::filesystem::path& folder = {});
 
 /// Takes a CSV or YAML file, a cuBLASLt log, a TunableOp file, a record of misses, or a built-in
-/// name: `common` or `suite`. Never empty. Recorded calls that tilesmith cannot make are listed on
-/// `unserved`, or on standard error. Throws InputError with the file and line.
+/// name: `common`, `suite`, ... Never empty. Recorded calls that tilesmith cannot make are listed
+/// on `unserved`, or on standard error. Throws InputError with the file and line.
 std::vector<WorkloadRow> read_workload(const std::string& file_or_name, std::ostream& unserved);
 std::vector<WorkloadRow> read_workload(const std::string& file_or_name);
 

@@ -79,7 +79,7 @@ Axes axes_of(const YamlNode& row) {
 }
 
 void add_combinations(const YamlNode& row, const Axes& defaults,
-                      std::vector<WorkloadRow>& workload) {
+                      const std::filesystem::path& folder, std::vector<WorkloadRow>& workload) {
   Axes axes = axes_of(row);
   for (const Axis& axis : defaults) {
     if (!has(axes, axis.name)) axes.push_back(axis);
@@ -97,7 +97,7 @@ void add_combinations(const YamlNode& row, const Axes& defaults,
       fields[name] = values[index / period % values.size()];
     }
     try {
-      workload.push_back(row_from_fields(fields));
+      workload.push_back(row_from_fields(fields, folder));
     } catch (const jit::InputError& error) {
       row.fail(error.what());
     }
@@ -115,7 +115,7 @@ std::vector<WorkloadRow> parse_yaml_workload(const std::string& text,
 
   std::vector<WorkloadRow> workload;
   for (const YamlNode& row : (bare_list ? root : root.required("problems")).items()) {
-    add_combinations(row, defaults, workload);
+    add_combinations(row, defaults, std::filesystem::path(file_name).parent_path(), workload);
   }
   return workload;
 }
