@@ -4,6 +4,7 @@
 
 #include "jit/error.hpp"
 #include "tests/gpu/gpu_test.hpp"
+#include "tuner/gpu/verifier.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -55,6 +56,7 @@ TEST_F(BenchTest, TimesTheLibraryBesideTheVendor) {
     const bool vendor_has_it = result.problem.dtype != jit::DType::i32;
     EXPECT_EQ(result.speed.has_value(), vendor_has_it) << result.note;
     EXPECT_LE(result.vendor_us, result.vendor_first_us);
+    EXPECT_FALSE(result.config.empty());
   }
 }
 
@@ -68,7 +70,45 @@ TEST_F(BenchTest, TimesAPinnedStrategyAndReportsWhatItDoesNotServe) {
   EXPECT_EQ(results[0].time_us, std::nullopt);
   EXPECT_EQ(results[1].status, Status::ok) << results[1].note;
   EXPECT_EQ(results[1].match, "pinned");
-  EXPECT_TRUE(results[1].config.starts_with("BLOCK_X=32")) << results[1].config;
+  EXPECT_EQ(results[1].config.at("BLOCK_X"), jit::Value(std::int64_t{32}));
+}
+
+TEST_F(BenchTest, RacesCacheFoldersWithoutTheVendor) {
+  options.against = {options.cache_directory};
+  options.vendor = false;
+  const auto results = run_bench({row(jit::DType::f16, jit::Layout::nt)}, options);
+  ASSERT_EQ(results.size(), 2U);
+  ASSERT_EQ(results[0].versus.size(), 1U) << results[0].note;
+  EXPECT_EQ(results[0].versus[0].rival, results[1].contender);
+  EXPECT_NE(results[0].contender, results[1].contender);
+  EXPECT_NEAR(results[0].versus[0].speed.median, 1, 0.05) << "a kernel against itself";
+  EXPECT_EQ(results[0].vendor_us, std::nullopt);
+}
+
+TEST_F(BenchTest, SaysWhenTheVendorNeedsASecondKernel) {
+  BenchCase fused = row(jit::DType::f16, jit::Layout::nt);
+  fused.problem.activation = jit::Activation::silu;
+  const BenchResult result = run_bench({fused}, options).at(0);
+  EXPECT_TRUE(result.speed.has_value()) << result.note;
+  EXPECT_NE(result.note.find("separate kernel"), std::string::npos) << result.note;
+}
+
+TEST_F(GpuTest, TheStarterAndTheTutorialAreRightOnRandomProblems) {
+  CaseOptions options = case_options();
+  options.largest = 300;
+  DeviceBuffer memory;
+  for (const auto& [file, binaries] :
+       {std::pair{"tuner/workbench/starter/starter.yaml", 16},
+        std::pair{"examples/tutorial/naive.yaml", 3}, std::pair{"examples/tutorial/staged.yaml", 3},
+        std::pair{"examples/tutorial/blocked.yaml", 8}}) {
+    options.binaries = binaries;
+    try_runs(jit::load_strategy(file), options,
+             [&](const jit::Problem& problem, const Launcher& launcher) {
+               return Verifier(gpu(), problem, memory, options.seed, surroundings())
+                   .verify(launcher)
+                   .wrong;
+             });
+  }
 }
 
 }  // namespace

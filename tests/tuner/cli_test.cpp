@@ -1,49 +1,18 @@
 // Runs the real program, with any GPU hidden from it.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-
-#include <nlohmann/json.hpp>
 
 #include "cache/store.hpp"
 #include "tests/tuner/toy.hpp"
+#include "tests/workbench/program.hpp"
 #include "tuner/recording.hpp"
 
 namespace tilesmith::tuner {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
-struct Ran {
-  int status;
-  std::string out;
-  std::string err;
-
-  [[nodiscard]] Json json() const { return Json::parse(out); }
-};
-
-testing::AssertionResult has(const std::string& text, const std::string& part) {
-  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "no '" << part << "' in:\n" << text;
-}
-
-class Cli : public testing::Test {
- protected:
-  [[nodiscard]] std::string path(const std::string& name) const {
-    return (directory_.path() / name).string();
-  }
-
-  [[nodiscard]] Ran run(const std::string& arguments, const std::string& environment = "") const {
-    const std::string command = environment + " CUDA_VISIBLE_DEVICES= TILESMITH_CACHE='" +
-                                path("cache") + "' '" TILESMITH_PROGRAM "' " + arguments + " >'" +
-                                path("out") + "' 2>'" + path("err") + "'";
-    const int status = std::system(command.c_str());
-    return {WEXITSTATUS(status), directory_.read("out"), directory_.read("err")};
-  }
-
-  ScratchDirectory directory_;
-};
+using Cli = Program;
 
 TEST_F(Cli, HelpAndVersion) {
   EXPECT_TRUE(run("--version").out.starts_with("tilesmith 0."));
@@ -53,8 +22,11 @@ TEST_F(Cli, HelpAndVersion) {
 }
 
 TEST_F(Cli, TuneAndBenchNeedAGpu) {
-  for (const char* arguments : {"tune", "tune suite --group decode --budget 2m", "bench suite",
-                                "tune --space tests/cases/naive.yaml --shape 8x8x8 --json"}) {
+  for (const char* arguments :
+       {"tune", "tune suite --group decode --budget 2m", "bench suite",
+        "bench --space tiled --space tests/cases/naive.yaml --shape 8x8x8 --evals 2",
+        "bench --space tests/cases/naive.yaml --config 'BLOCK_X=8 BLOCK_Y=4' --once",
+        "tune --space tests/cases/naive.yaml --shape 8x8x8 --json"}) {
     const Ran ran = run(arguments);
     EXPECT_EQ(ran.status, 3) << arguments;
     EXPECT_EQ(ran.out, "");
@@ -80,6 +52,18 @@ TEST_F(Cli, BadInputExitsWith2BeforeAGpuIsLookedFor) {
       {"tune --space tests/cases/naive.yaml --config UNROL=2", "UNROLL"},
       {"tune --benchmark_filter=x", "bench"},
       {"bench --space tests/cases/naive.yaml --config UNROLL=3", "1, 2, 4, 8"},
+      {"bench --space tiled --config ''", "NAME=VALUE"},
+      {"bench --budget 1m", "--space"},
+      {"bench --space tiled --no-tune --evals 3", "excludes"},
+      {"bench --space tiled --budget soon", "--budget soon"},
+      {"bench --timeout never", "--timeout never"},
+      {"bench --against no/such/cache", "no winners"},
+      {"bench --space tiled --benchmark_filter=nothing", "keeps no row"},
+      {"new", "NAME"},
+      {"new wgmma", "--from wgmma"},
+      {"new 'my kernel'", "letters"},
+      {"new mine --from wgma", "wgmma"},
+      {"report a b", "only one"},
       {"query --dtype f16", "--shape"},
       {"query --shape 8x8x8 --arch hopper", "hopper"},
       {"check tests/cases/naive.yaml --compile some", "--compile some"},
@@ -104,7 +88,8 @@ TEST_F(Cli, ABadStrategyExitsWith2AndItsLine) {
        {"constraints: [X > 2]\n" + launch, "constrains: []\n" + launch,
         std::string("launch: {kernel: f, grid: [m / (X - 2)], block: [1], args: []}\n")}) {
     const std::string file = directory_.write("bad.yaml", head + rest);
-    for (const char* command : {"check ", "tune --shape 8x8x8 --space "}) {
+    for (const char* command :
+         {"check ", "tune --shape 8x8x8 --space ", "bench --shape 8x8x8 --space "}) {
       const Ran ran = run(command + file);
       EXPECT_EQ(ran.status, 2) << command << rest;
       EXPECT_TRUE(has(ran.err, "bad.yaml:5"));
@@ -115,6 +100,7 @@ TEST_F(Cli, ABadStrategyExitsWith2AndItsLine) {
 TEST_F(Cli, CheckCountsCompilesAndEmits) {
   const Json counted = run("--json check tests/cases/naive.yaml").json();
   EXPECT_EQ(counted["configurations"], 80);
+  EXPECT_EQ(counted["combinations"], 96);
   EXPECT_EQ(counted["compiled"], 0);
   EXPECT_EQ(counted["removals"].size(), 2);
 
@@ -123,10 +109,13 @@ TEST_F(Cli, CheckCountsCompilesAndEmits) {
   ASSERT_EQ(ran.status, 0) << ran.err;
   const Json compiled = ran.json();
   EXPECT_EQ(compiled["configurations"], 20);
+  EXPECT_EQ(compiled["combinations"], 24);
   EXPECT_EQ(compiled["compiled"], 3);
   EXPECT_EQ(compiled["candidates"][0]["config"]["UNROLL"], 4);
   EXPECT_GT(compiled["candidates"][2]["registers"], 0);
   EXPECT_GT(fs::file_size(path("made/generated_naive.cubin")), 0);
+  EXPECT_TRUE(has(directory_.read("made/generated_naive.ptx"), ".entry naive_gemm"));
+  EXPECT_TRUE(has(directory_.read("made/generated_naive.cu"), "#define UNROLL 4"));
   EXPECT_EQ(TrialStore(path("cache"), 90).binary_keys().size(), 3);
 }
 

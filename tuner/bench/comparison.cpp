@@ -1,8 +1,11 @@
 #include "tuner/bench/comparison.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "jit/error.hpp"
+#include "tuner/bench/paired_race.hpp"
 #include "tuner/gpu/gpu_worker.hpp"
 
 namespace tilesmith::tuner {
@@ -13,6 +16,10 @@ using Status = BenchResult::Status;
 void fail(BenchResult& result, const std::string& why) {
   result.status = Status::failed;
   result.note = why;
+}
+
+void add_note(BenchResult& result, const std::string& note) {
+  if (!note.empty()) result.note += (result.note.empty() ? "" : "; ") + note;
 }
 
 /// A short race of all, then a longer one under load of those that came close.
@@ -29,25 +36,75 @@ const Contender* fastest_of(std::list<Contender>& candidates, Timer& timer) {
   return field.front();
 }
 
+/// `vendors` is empty, or begins with the vendor's first choice.
+void add_figures(BenchResult& result, double time_us, const std::list<Contender>& vendors) {
+  const jit::Problem& problem = result.problem;
+  double flops = 2;
+  for (const std::int64_t size : {problem.m, problem.n, problem.k, problem.batch})
+    flops *= static_cast<double>(size);
+  result.time_us = time_us;
+  result.tflops = flops == 0 ? 0 : flops / time_us / 1e6;
+  if (vendors.empty()) return;
+  const double vendor_us = std::min(vendors.front().launch_us, vendors.back().launch_us);
+  result.vendor_first_us = vendors.front().launch_us;
+  result.vendor_us = vendor_us;
+  result.speed = vendor_us / time_us;
+}
+
+/// The first `ours` of the field are subjects, and the rest the vendor's.
+void race_for_intervals(Timer& timer, const std::vector<Contender*>& field, std::size_t ours,
+                        std::vector<BenchResult>& results) {
+  const auto rounds_us = paired_race(timer, field);
+  for (std::size_t i = 0; i < ours; ++i) {
+    BenchResult& result = results[field[i]->suspect];
+    result.interval_us = estimate_median(rounds_us[i]);
+    for (std::size_t other = 0; other < ours; ++other) {
+      if (other == i) continue;
+      result.versus.push_back(
+          {results[field[other]->suspect].contender, paired_speed(rounds_us[i], rounds_us[other])});
+    }
+    if (field.size() == ours) continue;
+    const std::size_t best =
+        field[ours]->launch_us <= field.back()->launch_us ? ours : field.size() - 1;
+    result.versus.push_back({kVendorName, paired_speed(rounds_us[i], rounds_us[best])});
+  }
+}
+
 }  // namespace
 
+Comparison::Comparison(const BenchOptions& options, Subjects& subjects)
+    : options_(options),
+      subjects_(subjects),
+      watchdog_(options.on_hang),
+      gpu_(options.ordinal,
+           [this](int suspect, double expected_us) { watch(suspect, expected_us); }) {}
+
+void Comparison::watch(int suspect, double expected_us) {
+  if (suspect == kNoSuspect) return watchdog_.rest();
+  watchdog_.watch(suspects_.at(suspect),
+                  options_.timeout + 2 * std::chrono::duration<double, std::micro>(expected_us));
+}
+
 std::vector<BenchResult> Comparison::run(const BenchCase& row) {
-  std::vector<BenchResult> results(subjects_.count());
+  std::vector<BenchResult> results(subjects_.names().size());
   for (std::size_t i = 0; i < results.size(); ++i) {
     results[i].group = row.group;
     results[i].problem = row.problem;
+    results[i].contender = subjects_.names()[i];
     results[i].match = "none";
-    results[i].strategy = subjects_.strategy_name(i);
+    if (i < options_.strategies.size()) results[i].strategy = options_.strategies[i]->name;
   }
   try {
     if (gpu_.is_lost())
       throw jit::Error("an earlier row's kernel crashed; run this row without it");
-    measure(row.problem, results);
+    measure(results);
   } catch (const jit::Error& error) {
+    const std::string who = gpu_.suspect() == kNoSuspect ? "" : suspects_.at(gpu_.suspect()) + ": ";
     for (BenchResult& result : results) {
-      if (result.status == Status::ok) fail(result, error.what());
+      if (result.status == Status::ok) fail(result, who + error.what());
     }
   }
+  gpu_.blame(kNoSuspect, 0);
   return results;
 }
 
@@ -75,66 +132,86 @@ std::list<Contender> Comparison::vendor_contenders(const jit::Problem& problem, 
   return candidates;
 }
 
-void Comparison::measure(const jit::Problem& problem, std::vector<BenchResult>& results) {
-  std::vector<std::pair<BenchResult*, Launcher>> served;
+std::list<Contender> Comparison::load(std::vector<BenchResult>& results) {
+  std::list<Contender> ours;
+  suspects_.assign(results.size() + 1, kVendorName);
   for (std::size_t i = 0; i < results.size(); ++i) {
     BenchResult& result = results[i];
     try {
-      const Subject subject = subjects_.make(i, problem, gpu_.device());
+      const Subject subject = subjects_.make(i, result.problem, gpu_.device());
       result.status = subject.launcher ? Status::ok : Status::not_served;
       result.match = subject.match;
       result.strategy = subject.strategy;
       result.config = subject.config;
       result.note = subject.note;
-      if (subject.launcher) served.emplace_back(&result, *subject.launcher);
+      suspects_[i] = fmt::format("{} ({}) on {}", subject.strategy, jit::to_text(subject.config),
+                                 jit::describe(result.problem));
+      if (subject.launcher) ours.emplace_back(*subject.launcher, 0, static_cast<int>(i));
     } catch (const jit::Error& error) {
       fail(result, error.what());
     }
   }
-  if (served.empty()) return;
+  return ours;
+}
+
+void Comparison::drop_wrong(std::list<Contender>& ours, Verifier& verifier,
+                            std::vector<BenchResult>& results) {
+  for (Contender& contender : ours) {
+    gpu_.blame(contender.suspect, 0);
+    const Verdict verdict = options_.once ? verifier.spot_check(contender.launcher)
+                                          : verifier.verify(contender.launcher);
+    contender.launch_us = verdict.launch_us;
+    BenchResult& result = results[contender.suspect];
+    if (verdict.wrong) {
+      fail(result, "wrong result: " + *verdict.wrong);
+    } else if (options_.once) {
+      add_note(result, "launched once, and right on that data");
+    }
+  }
+  gpu_.blame(kNoSuspect, 0);
+  ours.remove_if([&](const Contender& each) { return results[each.suspect].status != Status::ok; });
+}
+
+void Comparison::measure(std::vector<BenchResult>& results) {
+  const jit::Problem& problem = results.front().problem;
+  std::list<Contender> ours = load(results);
+  if (ours.empty()) return;
 
   if (const std::int64_t bytes = tuning_bytes(problem, gpu_.device()); bytes > gpu_.free_bytes()) {
     check_memory_ = {};
     timing_memory_ = {};
     gpu_.require_bytes(problem, bytes);
   }
-  Verifier verifier(gpu_, problem, check_memory_, seed_, Surroundings::as_timed);
-  std::list<std::pair<BenchResult*, Contender>> ours;
-  for (const auto& [result, launcher] : served) {
-    const Verdict verdict = verifier.verify(launcher);
-    if (verdict.wrong) {
-      fail(*result, "wrong result: " + *verdict.wrong);
-    } else {
-      ours.emplace_back(result, Contender(launcher, verdict.launch_us));
-    }
-  }
-  if (ours.empty()) return;
+  Verifier verifier(gpu_, problem, check_memory_, options_.seed, Surroundings::as_timed);
+  drop_wrong(ours, verifier, results);
+  if (ours.empty() || options_.once) return;
 
-  Timer timer(gpu_, problem, timing_memory_, seed_);
+  Timer timer(gpu_, problem, timing_memory_, options_.seed);
   std::list<Contender> vendors;
+  std::string vendor_note;
   try {
-    vendors = vendor_contenders(problem, verifier, timer);
+    if (options_.vendor) vendors = vendor_contenders(problem, verifier, timer);
+    if (!vendors.empty() && vendor_.adds_kernel(problem))
+      vendor_note = "cuBLASLt's time includes a separate kernel for the epilogue";
   } catch (const jit::Error& error) {
-    for (auto& [result, contender] : ours)
-      result->note += (result->note.empty() ? "" : "; ") + std::string(error.what());
+    vendor_note = error.what();
   }
 
   std::vector<Contender*> field;
-  for (auto& [result, contender] : ours) field.push_back(&contender);
-  for (Contender& contender : vendors) field.push_back(&contender);
-  timer.race(field, kBenchMethod);
-
-  double flops = 2;
-  for (const std::int64_t size : {problem.m, problem.n, problem.k, problem.batch})
-    flops *= static_cast<double>(size);
-  for (auto& [result, contender] : ours) {
-    result->time_us = contender.launch_us;
-    result->tflops = flops == 0 ? 0 : flops / contender.launch_us / 1e6;
-    if (vendors.empty()) continue;
-    const double vendor_us = std::min(vendors.front().launch_us, vendors.back().launch_us);
-    result->vendor_first_us = vendors.front().launch_us;
-    result->vendor_us = vendor_us;
-    result->speed = vendor_us / contender.launch_us;
+  for (Contender& contender : ours) field.push_back(&contender);
+  for (Contender& contender : vendors) {
+    // Watched too: the wait for its turn can be a wait for a hanging kernel behind it.
+    contender.suspect = static_cast<int>(results.size());
+    field.push_back(&contender);
+  }
+  if (results.front().contender.empty()) {
+    timer.race(field, kBenchMethod);
+  } else {
+    race_for_intervals(timer, field, ours.size(), results);
+  }
+  for (const Contender& contender : ours) {
+    add_figures(results[contender.suspect], contender.launch_us, vendors);
+    add_note(results[contender.suspect], vendor_note);
   }
 }
 

@@ -9,9 +9,11 @@
 #include "cache/choice.hpp"
 #include "cache/compiled.hpp"
 #include "cache/generic.hpp"
+#include "jit/compiler.hpp"
 #include "jit/error.hpp"
 #include "jit/space.hpp"
 #include "tilesmith/tilesmith.h"
+#include "tuner/bench/config_text.hpp"
 #include "tuner/gpu/checks.hpp"
 
 namespace tilesmith::tuner {
@@ -91,9 +93,50 @@ jit::Configuration with_pins(const jit::StrategyPtr& strategy, jit::Configuratio
   return jit::config_at(*strategy, std::ranges::min(space.points, {}, changes));
 }
 
+jit::Kernel build_with_line_info(const jit::StrategyPtr& strategy, const jit::Configuration& config,
+                                 const jit::Problem& problem, const jit::Device& device) {
+  jit::Compiled compiled =
+      jit::compile(jit::with_line_info(jit::make_compile_job(*strategy, config, problem, device)));
+  return {strategy, config, jit::specialization(*strategy, config, problem, device),
+          std::make_shared<const std::string>(std::move(compiled.image))};
+}
+
+Subject subject_of(const jit::Kernel& kernel, std::string_view match, const jit::Problem& problem,
+                   const jit::Device& device) {
+  return {launcher_of(jit::Plan(kernel, jit::load_module(*kernel.image), problem, device)),
+          std::string(match), kernel.strategy->name, kernel.config, ""};
+}
+
+Subject unserved(const std::string& strategy, const std::string& why) {
+  return {std::nullopt, "none", strategy, {}, why};
+}
+
+Subject from_champion(const Champion& champion, const jit::Device& device) {
+  if (champion.failed) throw jit::Error(champion.note);
+  if (!champion.kernel) return unserved(champion.strategy, champion.note);
+  Subject subject =
+      subject_of(*champion.kernel, cache::name_of(cache::Match::exact), champion.problem, device);
+  subject.note = champion.note;
+  return subject;
+}
+
+std::vector<std::string> contender_names(const BenchOptions& options) {
+  if (options.strategies.empty() && options.against.empty()) return {""};
+  std::vector<std::string> names;
+  const auto add = [&](const std::string& name) {
+    const bool taken = std::ranges::count(names, name) > 0;
+    names.push_back(taken ? fmt::format("{}#{}", name, names.size() + 1) : name);
+  };
+  for (const jit::StrategyPtr& strategy : options.strategies) add(strategy->name);
+  if (names.empty()) add(options.cache_directory.string());
+  for (const std::filesystem::path& directory : options.against) add(directory.string());
+  return names;
+}
+
 }  // namespace
 
-Subjects::Subjects(const BenchOptions& options) : options_(options) {
+Subjects::Subjects(const BenchOptions& options)
+    : options_(options), names_(contender_names(options)) {
   for (const auto& pin : options.pinned) {
     const auto takes_it = [&](const jit::StrategyPtr& strategy) {
       return lists(*strategy, pin.first, pin.second);
@@ -106,25 +149,27 @@ Subjects::Subjects(const BenchOptions& options) : options_(options) {
   }
 }
 
-std::size_t Subjects::count() const { return std::max<std::size_t>(options_.strategies.size(), 1); }
-
-std::string Subjects::strategy_name(std::size_t index) const {
-  return options_.strategies.empty() ? "" : options_.strategies[index]->name;
-}
-
 Subject Subjects::make(std::size_t index, const jit::Problem& problem, const jit::Device& device) {
-  if (options_.strategies.empty()) return from_library(problem);
-  return from_strategy(options_.strategies[index], problem, device);
+  const std::size_t own = names_.size() - options_.against.size();
+  if (index >= own) return from_library(options_.against[index - own], problem);
+  if (options_.strategies.empty()) return from_library(options_.cache_directory, problem);
+  const jit::StrategyPtr& strategy = options_.strategies[index];
+  for (const Champion& champion : options_.champions) {
+    if (champion.strategy == strategy->name && champion.problem == problem)
+      return from_champion(champion, device);
+  }
+  return from_strategy(strategy, problem, device);
 }
 
-Subject Subjects::from_library(const jit::Problem& problem) {
-  if (!handle_) {
-    tilesmith_handle* handle = nullptr;
-    check(tilesmith_open(
-        options_.cache_directory.empty() ? nullptr : options_.cache_directory.c_str(), &handle));
-    handle_ = {handle, tilesmith_close};
+Subject Subjects::from_library(const std::filesystem::path& directory,
+                               const jit::Problem& problem) {
+  std::shared_ptr<tilesmith_handle>& handle = handles_[directory];
+  if (!handle) {
+    tilesmith_handle* opened = nullptr;
+    check(tilesmith_open(directory.empty() ? nullptr : directory.c_str(), &opened));
+    handle = {opened, tilesmith_close};
   }
-  const ApiPlan plan = make_api_plan(handle_.get(), problem, scalars_of(problem));
+  const ApiPlan plan = make_api_plan(handle.get(), problem, scalars_of(problem));
   tilesmith_info info = tilesmith_info_init();
   check(tilesmith_plan_info(plan.get(), &info));
   Subject subject;
@@ -135,7 +180,7 @@ Subject Subjects::from_library(const jit::Problem& problem) {
   }
   subject.match = tilesmith_match_name(info.match);
   subject.strategy = info.strategy;
-  subject.config = info.config;
+  subject.config = config_from_text(info.config);
 
   // A plan holds its scalars, and the exact checks use scalars of their own.
   std::map<std::pair<double, double>, ApiPlan> plans;
@@ -143,7 +188,7 @@ Subject Subjects::from_library(const jit::Problem& problem) {
   for (const Check& each : checks_for(problem)) {
     const Scalars scalars = problem.device_scalars ? Scalars{} : each.scalars;
     const ApiPlan& made = plans[{scalars.alpha, scalars.beta}] =
-        make_api_plan(handle_.get(), problem, scalars);
+        make_api_plan(handle.get(), problem, scalars);
     workspace_bytes = std::max(workspace_bytes, tilesmith_plan_workspace_bytes(made.get()));
   }
   subject.launcher = {
@@ -156,11 +201,8 @@ Subject Subjects::from_library(const jit::Problem& problem) {
 
 Subject Subjects::from_strategy(const jit::StrategyPtr& strategy, const jit::Problem& problem,
                                 const jit::Device& device) {
-  Subject subject;
-  subject.strategy = strategy->name;
   if (const auto reason = jit::why_not_applicable(*strategy, problem, device)) {
-    subject.note = *reason;
-    return subject;
+    return unserved(strategy->name, *reason);
   }
 
   // An entry made from other sources is not the strategy that was asked about.
@@ -173,24 +215,20 @@ Subject Subjects::from_strategy(const jit::StrategyPtr& strategy, const jit::Pro
                       return offered.kernel.strategy->source_hash == strategy->source_hash;
                     });
   if (choice.kernel.strategy == cache::generic_kernel().strategy) {
-    subject.note = "no configuration is valid for this problem";
-    return subject;
+    return unserved(strategy->name, "no configuration is valid for this problem");
   }
 
   jit::Kernel kernel = choice.kernel;
   jit::Configuration pins = options_.pinned;
   std::erase_if(pins, [&](const auto& pin) { return !kernel.config.contains(pin.first); });
-  if (!pins.empty()) {
-    kernel = jit::build_kernel(strategy, with_pins(strategy, kernel.config, pins, problem, device),
-                               problem, device);
+  if (!pins.empty() || options_.once) {
+    kernel = build_with_line_info(
+        strategy, with_pins(strategy, kernel.config, pins, problem, device), problem, device);
   } else if (!kernel.image) {
     kernel = cache::with_image(kernel, problem, device, options_.cache_directory);
   }
-  subject.match = pins.empty() ? cache::name_of(choice.match) : "pinned";
-  subject.config = jit::to_text(kernel.config);
-  subject.launcher =
-      launcher_of(jit::Plan(kernel, jit::load_module(*kernel.image), problem, device));
-  return subject;
+  return subject_of(kernel, pins.empty() ? cache::name_of(choice.match) : "pinned", problem,
+                    device);
 }
 
 }  // namespace tilesmith::tuner

@@ -1,6 +1,7 @@
 // tilesmith's side of a benchmark: what the public API gives, or one strategy's kernel.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,7 +19,7 @@ struct Subject {
   std::optional<Launcher> launcher;  ///< Nothing if the problem is not served.
   std::string match = "none";
   std::string strategy;
-  std::string config;
+  jit::Configuration config;
   std::string note;
 };
 
@@ -27,21 +28,20 @@ class Subjects {
   /// Throws jit::InputError for a pinned parameter or value that no strategy lists.
   explicit Subjects(const BenchOptions& options);
 
-  /// How many each problem has.
-  [[nodiscard]] std::size_t count() const;
-  /// Empty for the library's own choice.
-  [[nodiscard]] std::string strategy_name(std::size_t index) const;
+  /// As `BenchResult::contender`: the strategies, or the library's own choice; then `against`.
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
 
   /// Loads, and perhaps compiles, in the current context. Throws jit::Error.
   Subject make(std::size_t index, const jit::Problem& problem, const jit::Device& device);
 
  private:
-  Subject from_library(const jit::Problem& problem);
+  Subject from_library(const std::filesystem::path& directory, const jit::Problem& problem);
   Subject from_strategy(const jit::StrategyPtr& strategy, const jit::Problem& problem,
                         const jit::Device& device);
 
   const BenchOptions& options_;
-  std::shared_ptr<tilesmith_handle> handle_;
+  std::vector<std::string> names_;
+  std::map<std::filesystem::path, std::shared_ptr<tilesmith_handle>> handles_;
   std::optional<std::vector<cache::Entry>> entries_;
 };
 

@@ -1,5 +1,6 @@
 add_executable(tilesmith_cli
   arguments.cpp
+  bench_command.cpp
   bench_output.cpp
   cache_commands.cpp
   cache_output.cpp
@@ -9,12 +10,15 @@ add_executable(tilesmith_cli
   main.cpp
   output.cpp
   progress_bar.cpp
+  report_command.cpp
   table.cpp
   tune_command.cpp
-  tune_output.cpp)
+  tune_output.cpp
+  workbench_commands.cpp)
 set_target_properties(tilesmith_cli PROPERTIES OUTPUT_NAME tilesmith)
 target_compile_definitions(tilesmith_cli PRIVATE TILESMITH_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tilesmith_cli PRIVATE tilesmith_bench tilesmith_workbench CLI11::CLI11)
+target_link_libraries(tilesmith_cli
+  PRIVATE tilesmith_bench tilesmith_report tilesmith_workbench CLI11::CLI11)
 # These run once, and optimising their templates fully would take most of the build's time. Not -O0:
 # the linker gives their copies of the string and JSON templates to the whole program.
 set_source_files_properties(

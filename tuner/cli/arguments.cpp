@@ -3,8 +3,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "jit/error.hpp"
+#include "tuner/bench/config_text.hpp"
 #include "tuner/cli/commands.hpp"
 
 namespace tilesmith::cli {
@@ -53,7 +55,7 @@ CLI::Option* add_repeatable(CLI::App& command, const char* flag, std::vector<std
 
 CLI::Option* add_pins(CLI::App& command, Arguments& arguments) {
   return add_repeatable(command, "--config", arguments.pins, "NAME=VALUE",
-                        "Hold a parameter at one value; repeatable");
+                        "Hold a parameter at one value; repeatable, or \"A=1 B=2\"");
 }
 
 void add_groups(CLI::App& command, Arguments& arguments) {
@@ -88,17 +90,22 @@ void add_jobs(CLI::App& command, Arguments& arguments) {
       ->check(CLI::Range(1, kMostJobs).description(""));
 }
 
+void add_search_flags(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option_function<int>(
+          "--evals", [&arguments](int count) { arguments.evaluations = count; },
+          "Trials for each problem")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+  command.add_option("--search", arguments.search, "local (default), random or exhaustive");
+  command.add_option("--timeout", arguments.timeout, "For one launch of a candidate; default 5s");
+  add_jobs(command, arguments);
+}
+
 void add_tune_flags(CLI::App& tune, Arguments& arguments) {
   add_rows(tune, arguments);
   tune.add_option("--budget", arguments.budget,
                   "Time for the whole run, such as 90s or 5m; default 6s a problem, at least 20s");
-  tune.add_option_function<int>(
-          "--evals", [&arguments](int count) { arguments.evaluations = count; },
-          "Trials for each problem")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
-  tune.add_option("--search", arguments.search, "local (default), random or exhaustive");
-  tune.add_option("--timeout", arguments.timeout, "For one launch of a candidate; default 5s");
-  add_jobs(tune, arguments);
+  add_search_flags(tune, arguments);
   tune.add_option("--devices", arguments.devices, "GPUs to share the work, such as 0,1 or all")
       ->type_name("LIST");
   tune.add_flag("--no-vendor", arguments.no_vendor, "Do not time cuBLASLt beside the winners");
@@ -113,6 +120,40 @@ void add_tune_flags(CLI::App& tune, Arguments& arguments) {
       ->excludes("--record", "--space", "--config");
 }
 
+void add_bench_flags(CLI::App& bench, Arguments& arguments) {
+  add_rows(bench, arguments);
+  bench.add_option("--budget", arguments.budget,
+                   "Time for tuning, shared by the strategies; by default each gets `tune`'s");
+  add_search_flags(bench, arguments);
+  bench.add_flag("--retry-failed", arguments.retry_failed,
+                 "Repeat trials that failed in earlier runs");
+  bench.add_flag("--no-tune", arguments.no_tune,
+                 "Time each strategy's cached or default configuration");
+  bench.add_flag("--once", arguments.once,
+                 "Launch once, outside a graph, for a profiler or printf; time nothing");
+  add_repeatable(bench, "--against", arguments.against, "DIR",
+                 "Race what another cache folder serves too; repeatable");
+  bench.add_flag("--no-vendor", arguments.no_vendor, "Do not time cuBLASLt");
+  for (const char* flag : {"--budget", "--evals", "--search", "--retry-failed"}) {
+    bench.get_option(flag)->needs("--space")->excludes("--no-tune", "--config", "--once");
+  }
+  bench.footer("Google Benchmark's flags, such as --benchmark_filter=decode, are passed on.");
+}
+
+void add_new_flags(CLI::App& command, Arguments& arguments) {
+  command.add_option("NAME", arguments.output, "Writes NAME.yaml and NAME.cu")->required();
+  command.add_option("--from", arguments.from, "Copy this strategy, a file or a built-in name")
+      ->type_name("SPACE");
+}
+
+void add_report_flags(CLI::App& report, Arguments& arguments) {
+  report.add_option("SOURCE", arguments.sources,
+                    "A cache folder or a recording; by default the cache");
+  report.add_option("-o,--output", arguments.output, "Default tilesmith-report.html")
+      ->type_name("FILE");
+  report.add_option("--arch", arguments.arch, "Only this architecture, such as sm_90");
+}
+
 void add_check_flags(CLI::App& check, Arguments& arguments) {
   check.add_option("SPACE", arguments.spaces, "A strategy's file or built-in name, or a T1 file")
       ->required()
@@ -123,7 +164,8 @@ void add_check_flags(CLI::App& check, Arguments& arguments) {
   add_pins(check, arguments);
   check.add_option("--compile", arguments.compile, "Compile the default and a sample")
       ->type_name("N|all");
-  check.add_option("--emit", arguments.emit, "Write one configuration's source and CUBIN here")
+  check
+      .add_option("--emit", arguments.emit, "Write one configuration's source, PTX and CUBIN here")
       ->type_name("DIR");
   check.add_option("--seed", arguments.seed, "For the sample; default 0");
   add_jobs(check, arguments);
@@ -160,11 +202,16 @@ Arguments parse_arguments(int argc, char** argv) {
   query.get_option("--shape")->required();
   add_arch(query, arguments);
   CLI::App& bench =
-      add_command(app, "bench", bench_command, "Time what applications get, beside cuBLASLt");
-  add_rows(bench, arguments);
-  bench.footer("Google Benchmark's flags, such as --benchmark_filter=decode, are passed on.");
+      add_command(app, "bench", bench_command,
+                  "Time what applications get, or compare strategies, beside cuBLASLt");
+  add_bench_flags(bench, arguments);
+  add_new_flags(add_command(app, "new", new_command, "Write a working strategy to edit"),
+                arguments);
   add_check_flags(add_command(app, "check", check_command, "Examine and compile a strategy"),
                   arguments);
+  add_report_flags(
+      add_command(app, "report", report_command, "Write what was tuned as an HTML page"),
+      arguments);
   CLI::App& workload = add_command(app, "workload", workload_command, "List a workload's problems");
   workload.add_option("FILE", arguments.workload, "A CSV or YAML file, or a built-in name")
       ->required();
@@ -204,6 +251,13 @@ Arguments parse_arguments(int argc, char** argv) {
   if (arguments.command == nullptr) throw jit::InputError("a command is needed\n\n" + app.help());
   if (!arguments.benchmark_flags.empty() && arguments.command != bench_command) {
     throw jit::InputError(arguments.benchmark_flags[0] + " is a flag of `tilesmith bench` only");
+  }
+  // A profiler replays a launch many times.
+  if (arguments.once && bench.count("--timeout") == 0) arguments.timeout = "2m";
+  for (const std::string& settings : std::exchange(arguments.pins, {})) {
+    const std::vector<std::string> pins = tuner::split_settings(settings);
+    if (pins.empty()) throw jit::InputError("--config is empty; write NAME=VALUE");
+    arguments.pins.insert(arguments.pins.end(), pins.begin(), pins.end());
   }
   return arguments;
 }

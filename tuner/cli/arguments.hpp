@@ -39,6 +39,11 @@ struct Arguments {
   bool retry_failed = false;
   bool no_shipped = false;
 
+  std::vector<std::string> against;
+  bool no_tune = false;
+  bool once = false;
+
+  std::string from;
   std::string compile;
   std::string emit;
   std::vector<std::string> benchmark_flags;

@@ -2,65 +2,140 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <set>
 
+#include "tuner/bench/summary.hpp"
 #include "tuner/cli/json_output.hpp"
 #include "tuner/cli/table.hpp"
 
 namespace tilesmith::cli {
 namespace {
 
+std::string interval_text(const tuner::Estimate& estimate, int decimals) {
+  return fmt::format("{:.{}f} to {:.{}f}", estimate.low, decimals, estimate.high, decimals);
+}
+
+void print_times(const std::vector<tuner::BenchResult>& results) {
+  const bool vendor =
+      std::ranges::any_of(results, [](const auto& row) { return row.vendor_us.has_value(); });
+  Table table{{"group", "problem", "contender", "match", "strategy", "us", "95% interval",
+               "TFLOP/s", "cuBLASLt us", "its first us", "speed", "configuration", "note"}};
+  for (const tuner::BenchResult& row : results) {
+    const bool is_strategy = row.contender == row.strategy;
+    table.push_back({row.group, jit::describe(row.problem), is_strategy ? "" : row.contender,
+                     row.match, row.strategy, figure(row.time_us, 2),
+                     row.interval_us ? interval_text(*row.interval_us, 2) : "",
+                     figure(row.tflops, 1), vendor ? figure(row.vendor_us, 2) : "",
+                     vendor ? figure(row.vendor_first_us, 2) : "",
+                     vendor ? figure(row.speed, 3) : "",
+                     is_strategy ? jit::to_text(row.config) : "", row.note});
+  }
+  print_table(table, "<<<<<>>>>>><<");
+}
+
+/// Each pair once.
+void print_differences(const std::vector<tuner::BenchResult>& results) {
+  Table table{{"problem", "contender", "against", "speed", "95% interval", "verdict"}};
+  std::set<std::array<std::string, 4>> shown;
+  for (const tuner::BenchResult& row : results) {
+    const std::string problem = jit::describe(row.problem);
+    for (const auto& [rival, speed] : row.versus) {
+      if (shown.contains({row.group, problem, rival, row.contender})) continue;
+      shown.insert({row.group, problem, row.contender, rival});
+      const tuner::Difference difference = tuner::difference_of(speed);
+      table.push_back(
+          {problem, row.contender, rival, figure(speed.median, 3), interval_text(speed, 3),
+           std::string(difference == tuner::Difference::noise ? "the difference is noise"
+                                                              : name_of(difference))});
+    }
+  }
+  if (table.size() == 1) return;
+  fmt::print("\n");
+  print_table(table, "<<<>><");
+}
+
+void print_groups(const std::vector<tuner::BenchResult>& results) {
+  Table table{
+      {"group", "contender", "against", "rows measured", "speed (geometric mean)", "slowest row"}};
+  bool several_rows = false;
+  for (const tuner::GroupSummary& group : tuner::summarize_groups(results)) {
+    several_rows |= group.rows > 1;
+    for (const tuner::GroupSummary::Speed& speed : group.speeds) {
+      const auto known = [&](double value) { return speed.measured > 0 ? figure(value, 3) : "-"; };
+      table.push_back({group.group, group.contender, group.contender.empty() ? "" : speed.rival,
+                       fmt::format("{} of {}", speed.measured, group.rows), known(speed.mean),
+                       known(speed.slowest)});
+    }
+  }
+  const auto is_other_row = [&](const auto& row) { return row.group != results[0].group; };
+  if (table.size() == 1 || !(several_rows || std::ranges::any_of(results, is_other_row))) return;
+  fmt::print("\n");
+  print_table(table, "<<<>>>");
+}
+
+Json interval_json(const tuner::Estimate& estimate) {
+  return Json::array({estimate.low, estimate.high});
+}
+
+Json versus_json(const tuner::Versus& versus) {
+  return {{"rival", versus.rival},
+          {"speed", versus.speed.median},
+          {"interval", interval_json(versus.speed)},
+          {"verdict", name_of(tuner::difference_of(versus.speed))}};
+}
+
 Json bench_json(const tuner::BenchResult& result) {
   constexpr std::array kStatuses{"ok", "not_served", "failed"};
   Json json = row_json({result.group, result.problem});
   json["status"] = kStatuses.at(static_cast<std::size_t>(result.status));
   json["note"] = result.note;
+  json["contender"] = result.contender;
   json["match"] = result.match;
   json["strategy"] = result.strategy;
-  json["config_text"] = result.config;
+  json["config"] = jit::config_to_json(result.config);
+  json["config_text"] = jit::to_text(result.config);
   json["time_us"] = or_null(result.time_us);
+  json["interval_us"] = result.interval_us ? interval_json(*result.interval_us) : Json();
   json["tflops"] = or_null(result.tflops);
   json["vendor_us"] = or_null(result.vendor_us);
   json["vendor_first_us"] = or_null(result.vendor_first_us);
   json["speed"] = or_null(result.speed);
+  json["versus"] = list_of(result.versus, versus_json);
   return json;
 }
 
-Json group_json(const tuner::GroupSpeed& group) {
-  return {{"group", group.group},
-          {"rows", group.rows},
-          {"measured", group.measured},
-          {"speed", group.measured > 0 ? Json(group.speed) : Json()},
-          {"slowest", group.measured > 0 ? Json(group.slowest) : Json()}};
+Json speed_json(const tuner::GroupSummary::Speed& speed) {
+  return {{"measured", speed.measured},
+          {"speed", speed.measured > 0 ? Json(speed.mean) : Json()},
+          {"slowest", speed.measured > 0 ? Json(speed.slowest) : Json()}};
+}
+
+Json group_json(const tuner::GroupSummary& group) {
+  Json json = speed_json({});
+  json["group"] = group.group;
+  json["contender"] = group.contender;
+  json["rows"] = group.rows;
+  json["versus"] = Json::array();
+  for (const tuner::GroupSummary::Speed& speed : group.speeds) {
+    if (speed.rival == tuner::kVendorName) json.update(speed_json(speed));
+    json["versus"].emplace_back(speed_json(speed))["rival"] = speed.rival;
+  }
+  return json;
 }
 
 }  // namespace
 
 void print_text(const std::vector<tuner::BenchResult>& results) {
-  Table table{{"group", "problem", "match", "strategy", "us", "TFLOP/s", "cuBLASLt us",
-               "its first us", "speed", "note"}};
-  for (const tuner::BenchResult& row : results) {
-    table.push_back({row.group, jit::describe(row.problem), row.match, row.strategy,
-                     figure(row.time_us, 2), figure(row.tflops, 1), figure(row.vendor_us, 2),
-                     figure(row.vendor_first_us, 2), figure(row.speed, 3), row.note});
-  }
-  print_table(table, "<<<<>>>>><");
-
-  Table groups{{"group", "rows measured", "speed (geometric mean)", "slowest row"}};
-  for (const tuner::GroupSpeed& group : tuner::group_speeds(results)) {
-    groups.push_back({group.group, fmt::format("{} of {}", group.measured, group.rows),
-                      group.measured > 0 ? figure(group.speed, 3) : "-",
-                      group.measured > 0 ? figure(group.slowest, 3) : "-"});
-  }
-  if (results.size() > 1) {
-    fmt::print("\n");
-    print_table(groups, "<>>>");
-  }
+  print_times(results);
+  print_differences(results);
+  print_groups(results);
 }
 
 void print_json(const std::vector<tuner::BenchResult>& results) {
   emit({{"results", list_of(results, bench_json)},
-        {"groups", list_of(tuner::group_speeds(results), group_json)}});
+        {"groups", list_of(tuner::summarize_groups(results), group_json)}});
 }
 
 }  // namespace tilesmith::cli

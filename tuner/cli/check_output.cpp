@@ -23,38 +23,68 @@ void print_removals(const std::vector<jit::Space::Removal>& removals) {
   print_table(table, "><<");
 }
 
+std::string shared_memory_of(const tuner::Footprint& block) {
+  return fmt::format("{} + {}", block.static_shared_bytes, block.dynamic_shared_bytes);
+}
+
+/// A line for each launch step, the first with what is known of the binary as a whole.
+void add_rows(Table& table, const tuner::CheckedCandidate& candidate) {
+  const tuner::Resources& used = candidate.resources;
+  const std::size_t first = table.size();
+  for (const auto& [kernel, block, occupancy] : candidate.steps) {
+    table.push_back({candidate.steps.size() > 1 ? kernel : "", std::to_string(block.threads),
+                     std::to_string(block.registers), shared_memory_of(block),
+                     std::to_string(occupancy.blocks_per_sm),
+                     fmt::format("{:.0f}%", 100 * occupancy.warp_share), occupancy.limit});
+  }
+  if (candidate.steps.empty())
+    table.push_back({"", "", std::to_string(used.registers), "", "", "", ""});
+  table[first].insert(table[first].end(),
+                      {std::to_string(used.spill_bytes), std::to_string(used.stack_bytes),
+                       used.warnings.empty() ? "" : std::to_string(used.warnings.size()),
+                       jit::to_text(candidate.config)});
+}
+
 void print_candidates(const tuner::CheckReport& report) {
-  Table table{{"registers", "spill bytes", "stack bytes", "warnings", "configuration"}};
+  Table table{{"kernel", "threads", "registers", "shared bytes", "blocks/SM", "occupancy",
+               "limited by", "spill bytes", "stack bytes", "warnings", "configuration"}};
   std::map<std::string, const jit::Configuration*> first_with_warning;
   for (const tuner::CheckedCandidate& candidate : report.candidates) {
-    if (!candidate.compiled) continue;
-    const tuner::Resources& used = candidate.resources;
-    table.push_back({std::to_string(used.registers), std::to_string(used.spill_bytes),
-                     std::to_string(used.stack_bytes),
-                     used.warnings.empty() ? "" : std::to_string(used.warnings.size()),
-                     jit::to_text(candidate.config)});
-    for (const std::string& warning : used.warnings)
+    if (candidate.compiled && !candidate.refusal) add_rows(table, candidate);
+    for (const std::string& warning : candidate.resources.warnings)
       first_with_warning.emplace(warning, &candidate.config);
   }
   fmt::print("\n");
-  if (table.size() > 1) print_table(table, ">>>><");
+  if (table.size() > 1) print_table(table, "<>>>>><>>><");
   for (const auto& [warning, config] : first_with_warning) {
     fmt::print("{}\n      first with {}\n", warning, jit::to_text(*config));
   }
-  std::set<std::string> logs;
+  std::set<std::string> causes;
   for (const tuner::CheckedCandidate& candidate : report.candidates) {
-    if (candidate.compiled) continue;
-    fmt::print("failed: {}\n", jit::to_text(candidate.config));
-    print_indented(logs.insert(candidate.log).second ? candidate.log : "as above", kLinesOfALog);
+    if (candidate.compiled && !candidate.refusal) continue;
+    const std::string cause = candidate.refusal.value_or(candidate.log);
+    fmt::print("{}: {}\n", candidate.compiled ? "cannot be launched" : "failed",
+               jit::to_text(candidate.config));
+    print_indented(causes.insert(cause).second ? cause : "as above", kLinesOfALog);
   }
-  fmt::print("{} compiled, {} failed\n", report.candidates.size() - report.failed(),
-             report.failed());
+  fmt::print("{} compiled, {} failed\n", report.compiled(), report.failed());
 }
 
 Json removal_json(const jit::Space::Removal& removal) {
   return {{"condition", removal.condition},
           {"place", removal.place},
           {"combinations", removal.combinations}};
+}
+
+Json step_json(const tuner::CheckedStep& step) {
+  return {{"kernel", step.kernel},
+          {"threads", step.footprint.threads},
+          {"registers", step.footprint.registers},
+          {"static_shared_bytes", step.footprint.static_shared_bytes},
+          {"dynamic_shared_bytes", step.footprint.dynamic_shared_bytes},
+          {"blocks_per_sm", step.occupancy.blocks_per_sm},
+          {"occupancy", step.occupancy.warp_share},
+          {"limited_by", step.occupancy.limit}};
 }
 
 Json candidate_json(const tuner::CheckedCandidate& candidate) {
@@ -64,6 +94,8 @@ Json candidate_json(const tuner::CheckedCandidate& candidate) {
     json["spill_bytes"] = candidate.resources.spill_bytes;
     json["stack_bytes"] = candidate.resources.stack_bytes;
     json["warnings"] = candidate.resources.warnings;
+    json["steps"] = list_of(candidate.steps, step_json);
+    json["refusal"] = or_null(candidate.refusal);
   } else {
     json["log"] = candidate.log;
   }
@@ -73,28 +105,34 @@ Json candidate_json(const tuner::CheckedCandidate& candidate) {
 }  // namespace
 
 void print_text(const tuner::CheckReport& report) {
-  fmt::print("{} on {}, for {}\n{} configurations in {} binaries\ndefault: {}\n",
-             report.space.strategy->name, jit::arch_name(report.device.arch),
-             jit::describe(report.problem), report.space.points.size(), report.binaries,
-             jit::to_text(report.first));
+  fmt::print(
+      "{} on {}, for {}\n{} configurations in {} binaries, of {} combinations\ndefault: {}\n",
+      report.space.strategy->name, jit::arch_name(report.device.arch),
+      jit::describe(report.problem), report.space.points.size(), report.binaries,
+      report.combinations, jit::to_text(report.first));
   print_removals(report.space.removals);
   if (report.refused_launch) {
     fmt::print("\nA launch would be refused; a constraint can rule it out:\n{}\n",
                *report.refused_launch);
   }
-  if (!report.candidates.empty()) print_candidates(report);
+  if (report.candidates.empty()) {
+    fmt::print("\nNothing was compiled; --compile N checks the source against the launch.\n");
+  } else {
+    print_candidates(report);
+  }
 }
 
 void print_json(const tuner::CheckReport& report) {
   emit({{"strategy", report.space.strategy->name},
         {"problem", report.problem},
         {"arch", jit::arch_name(report.device.arch)},
+        {"combinations", report.combinations},
         {"configurations", report.space.points.size()},
         {"binaries", report.binaries},
         {"default", jit::config_to_json(report.first)},
         {"removals", list_of(report.space.removals, removal_json)},
         {"refused_launch", or_null(report.refused_launch)},
-        {"compiled", report.candidates.size() - report.failed()},
+        {"compiled", report.compiled()},
         {"failed", report.failed()},
         {"candidates", list_of(report.candidates, candidate_json)}});
 }

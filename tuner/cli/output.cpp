@@ -43,6 +43,16 @@ void print_json(const Answer& answer) {
         {"time_us", choice.tuned_for ? Json(choice.time_us) : Json()}});
 }
 
+void print_text(const NewStrategy& strategy) {
+  for (const auto& file : strategy.files) fmt::print("Wrote {}\n", file.string());
+  fmt::print("Next: tilesmith check {} --compile 4\n", strategy.files.at(0).string());
+}
+
+void print_json(const NewStrategy& strategy) {
+  emit(Json::object(
+      {{"files", list_of(strategy.files, [](const auto& file) { return file.string(); })}}));
+}
+
 void print_text(const std::vector<tuner::WorkloadRow>& rows) {
   Table table{{"group", "problem"}};
   for (const auto& row : rows) table.push_back({row.group, jit::describe(row.problem)});

@@ -1,6 +1,7 @@
 // Results on standard output, for people and as JSON.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -21,11 +22,18 @@ struct Answer {
   cache::Choice choice;
 };
 
+/// What `new` wrote, the YAML file first.
+struct NewStrategy {
+  std::vector<std::filesystem::path> files;
+};
+
 void print_text(const Answer& answer);
+void print_text(const NewStrategy& strategy);
 void print_text(const std::vector<tuner::WorkloadRow>& rows);
 void print_text(const std::vector<tuner::Finding>& findings);
 
 void print_json(const Answer& answer);
+void print_json(const NewStrategy& strategy);
 void print_json(const std::vector<tuner::WorkloadRow>& rows);
 void print_json(const std::vector<tuner::Finding>& findings);
 

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <random>
 
 #include "jit/error.hpp"
+#include "jit/image.hpp"
 #include "jit/launch.hpp"
 #include "tuner/compile/binary_map.hpp"
 #include "tuner/pins.hpp"
@@ -47,7 +47,7 @@ std::vector<std::string> draw_sample(CheckReport& report, std::size_t count, std
   if (count < points.size()) std::shuffle(points.begin(), points.end(), std::mt19937_64(seed));
 
   std::vector<std::string> keys{key_of(report, report.first)};
-  report.candidates = {{report.first, false, "", {}}};
+  report.candidates = {{.config = report.first}};
   std::unordered_set<std::string> seen{keys[0]};
   for (const jit::Point point : points) {
     if (keys.size() >= count) break;
@@ -56,10 +56,32 @@ std::vector<std::string> draw_sample(CheckReport& report, std::size_t count, std
     const bool is_new = seen.insert(key).second;
     if (config != report.first && (is_new || count > report.binaries)) {
       keys.push_back(std::move(key));
-      report.candidates.push_back({std::move(config), false, "", {}});
+      report.candidates.push_back({.config = std::move(config)});
     }
   }
   return keys;
+}
+
+void examine_launch(CheckedCandidate& candidate, const std::string& image,
+                    const CheckReport& report) {
+  jit::Launch launch;
+  try {
+    launch = jit::resolve_launch(*report.space.strategy, candidate.config, report.problem,
+                                 report.device);
+  } catch (const jit::CudaError& error) {
+    candidate.refusal = error.what();
+    return;
+  }
+  candidate.refusal = jit::launch_mismatch(launch, image, report.device);
+  const std::vector<jit::KernelTraits> kernels = jit::kernels_in(image);
+  for (const jit::LaunchStep& step : launch.steps) {
+    const auto kernel = std::ranges::find(kernels, step.kernel, &jit::KernelTraits::name);
+    if (kernel == kernels.end() || kernel->registers == 0) continue;
+    const Footprint footprint{step.block[0] * step.block[1] * step.block[2], kernel->registers,
+                              kernel->static_shared_bytes, step.shared_bytes};
+    candidate.steps.push_back(
+        {step.kernel, footprint, estimate_occupancy(footprint, report.device)});
+  }
 }
 
 }  // namespace
@@ -99,9 +121,14 @@ jit::Problem problem_taken_by(const jit::Strategy& strategy, const Fields& given
       jit::arch_name(device.arch), strategy.name, refusal));
 }
 
+std::size_t CheckReport::compiled() const {
+  return static_cast<std::size_t>(std::ranges::count_if(candidates, &CheckedCandidate::compiled));
+}
+
 std::size_t CheckReport::failed() const {
-  return static_cast<std::size_t>(
-      std::ranges::count(candidates, false, &CheckedCandidate::compiled));
+  return static_cast<std::size_t>(std::ranges::count_if(
+      candidates,
+      [](const CheckedCandidate& candidate) { return !candidate.compiled || candidate.refusal; }));
 }
 
 CheckReport check_space(const jit::StrategyPtr& strategy, const std::vector<std::string>& pins,
@@ -111,6 +138,10 @@ CheckReport check_space(const jit::StrategyPtr& strategy, const std::vector<std:
   report.problem = problem;
   report.device = device;
   report.space = jit::enumerate_space(strategy, problem, device, {.pinned = pinned});
+  report.combinations = 1;
+  for (const jit::Parameter& parameter : strategy->parameters) {
+    if (!pinned.contains(parameter.name)) report.combinations *= parameter.values.size();
+  }
   report.binaries = map_binaries(report.space, problem, device).keys.size();
   report.refused_launch = find_refused_launch(report);
 
@@ -146,37 +177,12 @@ void compile_sample(CheckReport& report, std::size_t count, std::uint64_t seed, 
     candidate.compiled = state == BinaryState::ready;
     if (candidate.compiled) {
       candidate.resources = resources_in(pool.log(keys[done]));
+      examine_launch(candidate, *pool.image(keys[done]), report);
     } else {
       candidate.log = pool.log(keys[done]);
     }
     ++done;
   }
-}
-
-std::vector<std::filesystem::path> emit_first(const CheckReport& report, CompilePool& pool,
-                                              const std::filesystem::path& directory) {
-  const std::string key = key_of(report, report.first);
-  const jit::CompileJob job = job_of(report, report.first);
-  const std::string stem = "generated_" + report.space.strategy->name;
-  std::vector<std::filesystem::path> written;
-  const auto write = [&](const std::filesystem::path& file, const std::string& bytes) {
-    std::error_code error;
-    std::filesystem::create_directories(file.parent_path(), error);
-    if (std::ofstream stream(file, std::ios::binary); !(stream << bytes << std::flush)) {
-      throw jit::Error(fmt::format("--emit: cannot write {}", file.string()));
-    }
-    written.push_back(file);
-  };
-  write(directory / (stem + ".cu"), job.source);
-  for (const auto& [name, text] : job.headers) {
-    // Rooting the name drops any leading "..", which would lead out of the directory.
-    const auto inside = (std::filesystem::path("/") / name).lexically_normal().relative_path();
-    write(directory / "generated_headers" / inside, text);
-  }
-  write(directory / (stem + ".log"), fmt::format("{}\n{}\n{}", jit::to_text(report.first),
-                                                 fmt::join(job.options, " "), pool.log(key)));
-  if (pool.state(key) == BinaryState::ready) write(directory / (stem + ".cubin"), *pool.image(key));
-  return written;
 }
 
 }  // namespace tilesmith::tuner

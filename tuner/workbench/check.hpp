@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,6 +10,7 @@
 #include "jit/space.hpp"
 #include "tuner/compile/compile_pool.hpp"
 #include "tuner/compile/resources.hpp"
+#include "tuner/workbench/occupancy.hpp"
 #include "tuner/workload/workload.hpp"
 
 namespace tilesmith::tuner {
@@ -20,17 +20,26 @@ namespace tilesmith::tuner {
 jit::Problem problem_taken_by(const jit::Strategy& strategy, const Fields& given,
                               const jit::Device& device);
 
+struct CheckedStep {
+  std::string kernel;
+  Footprint footprint;
+  Occupancy occupancy;
+};
+
 struct CheckedCandidate {
   jit::Configuration config;
   bool compiled = false;
-  std::string log;  ///< Only if it did not compile.
-  Resources resources;
+  std::string log{};  ///< Only if it did not compile.
+  Resources resources{};
+  std::optional<std::string> refusal{};  ///< Why it cannot be launched, though it compiled.
+  std::vector<CheckedStep> steps{};      ///< Those that run on this problem.
 };
 
 struct CheckReport {
   jit::Problem problem;
   jit::Device device;
   jit::Space space;
+  std::uint64_t combinations = 0;  ///< Of the values, before any condition.
   std::size_t binaries = 0;
   /// The default, or the nearest to it that has the pinned values.
   jit::Configuration first;
@@ -38,6 +47,8 @@ struct CheckReport {
   std::optional<std::string> refused_launch;
   std::vector<CheckedCandidate> candidates;
 
+  [[nodiscard]] std::size_t compiled() const;
+  /// Those that did not compile or cannot be launched.
   [[nodiscard]] std::size_t failed() const;
 };
 
@@ -50,11 +61,5 @@ CheckReport check_space(const jit::StrategyPtr& strategy, const std::vector<std:
 /// `on_progress` is told how many are done, of how many.
 void compile_sample(CheckReport& report, std::size_t count, std::uint64_t seed, CompilePool& pool,
                     const std::function<void(std::size_t, std::size_t)>& on_progress);
-
-/// Writes the source of `first` with the headers that it includes, its compiler options and log,
-/// and its CUBIN if it compiles. Call it after `compile_sample`. Never replaces the strategy's own
-/// source: the names begin with "generated".
-std::vector<std::filesystem::path> emit_first(const CheckReport& report, CompilePool& pool,
-                                              const std::filesystem::path& directory);
 
 }  // namespace tilesmith::tuner

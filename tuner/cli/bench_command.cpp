@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+#include "jit/error.hpp"
+#include "tuner/cache_files.hpp"
+#include "tuner/cli/commands.hpp"
+#include "tuner/cli/inputs.hpp"
+#include "tuner/cli/output.hpp"
+#include "tuner/cli/progress_bar.hpp"
+#include "tuner/live_gpus.hpp"
+#include "tuner/pins.hpp"
+#include "tuner/workbench/champions.hpp"
+
+namespace tilesmith::cli {
+namespace {
+
+tuner::BenchOptions bench_options(const Arguments& arguments) {
+  tuner::BenchOptions options;
+  options.seed = arguments.seed;
+  options.cache_directory = cache_directory(arguments);
+  options.benchmark_flags = arguments.benchmark_flags;
+  options.vendor = !arguments.no_vendor;
+  options.once = arguments.once;
+  options.timeout = std::chrono::duration<double>(parse_seconds("--timeout", arguments.timeout));
+  if (!arguments.spaces.empty() || !arguments.pins.empty()) {
+    options.strategies = strategies(arguments);
+    options.pinned = tuner::resolve_pins(*options.strategies.at(0), arguments.pins);
+  }
+  for (const std::string& directory : arguments.against) {
+    // The library would serve a mistyped folder its defaults, and they would be timed.
+    if (tuner::cached_architectures(directory).empty()) {
+      throw jit::InputError(fmt::format(
+          "--against {0}: no winners are there; `tilesmith tune --cache {0}` stores some",
+          directory));
+    }
+    options.against.emplace_back(directory);
+  }
+  return options;
+}
+
+/// So that a mistake in a strategy file is reported even where there is no GPU.
+void check_strategies(const std::vector<tuner::BenchCase>& cases,
+                      const tuner::BenchOptions& options) {
+  const jit::Device device = jit::typical_device(90);
+  for (const jit::StrategyPtr& strategy : options.strategies) {
+    const auto row = std::ranges::find_if(cases, [&](const tuner::BenchCase& each) {
+      return !jit::why_not_applicable(*strategy, each.problem, device);
+    });
+    if (row != cases.end()) tuner::check_space(strategy, {}, row->problem, device);
+  }
+}
+
+std::vector<tuner::Champion> tune_each(const std::vector<tuner::BenchCase>& cases,
+                                       const tuner::BenchOptions& bench,
+                                       const Arguments& arguments) {
+  std::vector<tuner::WorkloadRow> rows;
+  rows.reserve(cases.size());
+  for (const tuner::BenchCase& row : cases) rows.push_back({row.group, row.problem});
+  if (rows.empty()) return {};
+
+  tuner::TuneOptions options;
+  options.search = {tuner::parse_search_kind(arguments.search), std::nullopt, arguments.evaluations,
+                    arguments.seed};
+  if (!arguments.budget.empty())
+    options.search.budget_s = parse_seconds("--budget", arguments.budget);
+  options.strategies = bench.strategies;
+  options.retry_failed = arguments.retry_failed;
+  options.vendor = false;
+  ProgressBar bar;
+  options.on_warning = [&](const std::string& warning) { bar.say("Warning: " + warning + "."); };
+  options.on_progress = [&](const tuner::Progress& progress) {
+    bar.show(progress.left_s ? progress.elapsed_s / (progress.elapsed_s + *progress.left_s) : 0,
+             fmt::format("tuning {} | {}/{} | {} trials",
+                         progress.best ? progress.best->strategy : "...", progress.problems_done,
+                         progress.problems, progress.trials));
+  };
+
+  tuner::LiveGpus gpus({bench.ordinal}, std::chrono::ceil<std::chrono::milliseconds>(bench.timeout),
+                       options);
+  tuner::TrialStore store(bench.cache_directory, options.device.arch);
+  tuner::CompilePool pool(store, compile_workers(arguments));
+  return tuner::find_champions(rows, options, {*gpus.measurers().front(), pool, store});
+}
+
+std::vector<tuner::BenchResult> measure(const std::vector<tuner::BenchCase>& cases,
+                                        tuner::BenchOptions options, const Arguments& arguments) {
+  std::mutex mutex;
+  std::vector<tuner::BenchResult> so_far;
+  std::optional<ProgressBar> bar(std::in_place);
+  options.on_result = [&](const tuner::BenchResult& result) {
+    const std::scoped_lock lock(mutex);
+    so_far.push_back(result);
+    const auto row = std::ranges::find(cases, result.problem, &tuner::BenchCase::problem);
+    const auto done = static_cast<std::size_t>(row - cases.begin()) + 1;
+    bar->show(static_cast<double>(done) / static_cast<double>(cases.size()),
+              fmt::format("{}/{} | {}", done, cases.size(), jit::describe(result.problem)));
+  };
+  options.on_hang = [&](const std::string& who) {
+    const std::scoped_lock lock(mutex);
+    bar.reset();
+    if (!so_far.empty() || arguments.json) print(arguments, so_far);
+    std::fflush(stdout);
+    fmt::print(stderr, "tilesmith: {} did not finish in {}; if it is only slow, raise --timeout\n",
+               who, arguments.timeout);
+    std::_Exit(kFailed);  // Destructors would wait for the kernel.
+  };
+  return tuner::run_bench(cases, options);
+}
+
+}  // namespace
+
+int bench_command(const Arguments& arguments) {
+  std::vector<tuner::BenchCase> cases;
+  for (const auto& row : rows(arguments)) cases.push_back({row.group, row.problem});
+  if (cases.empty()) return kDone;
+  tuner::BenchOptions options = bench_options(arguments);
+  if (!arguments.spaces.empty() && arguments.pins.empty() && !arguments.no_tune &&
+      !arguments.once) {
+    try {
+      options.champions = tune_each(tuner::kept_cases(cases, options), options, arguments);
+    } catch (const jit::NoGpuError&) {
+      check_strategies(cases, options);
+      throw;
+    }
+  }
+
+  const std::vector<tuner::BenchResult> results = measure(cases, std::move(options), arguments);
+  if (results.empty()) return kDone;  // --benchmark_list_tests
+  print(arguments, results);
+  const auto count = [&](tuner::BenchResult::Status status) {
+    return std::ranges::count(results, status, &tuner::BenchResult::status);
+  };
+  using enum tuner::BenchResult::Status;
+  return count(ok) > 0 && count(failed) == 0 ? kDone : kFailed;
+}
+
+}  // namespace tilesmith::cli

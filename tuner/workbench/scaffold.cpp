@@ -1,0 +1,186 @@
+#include "tuner/workbench/scaffold.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "jit/error.hpp"
+#include "jit/source_scan.hpp"
+#include "jit/sources.hpp"
+#include "jit/strategy.hpp"
+#include "jit/text_file.hpp"
+#include "jit/yaml.hpp"
+
+namespace tilesmith::tuner {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMaxFileBytes = 1 << 20;
+constexpr std::size_t kLongestName = 64;
+constexpr std::string_view kSchemaComment = "# yaml-language-server: $schema=";
+
+/// Paths within the new strategy's folder, and their texts.
+using Files = std::vector<std::pair<fs::path, std::string>>;
+
+std::string scaffold_text(std::string_view filename) {
+  for (const jit::EmbeddedFile& file : scaffold_files()) {
+    if (file.path.ends_with(filename)) return std::string(file.text);
+  }
+  throw jit::Error(fmt::format("{} is not built in", filename));
+}
+
+std::string text_of(const jit::Location& file) {
+  return file.builtin ? std::string(jit::find_builtin_file(file.path.string()).value())
+                      : jit::read_text_file(file.path, kMaxFileBytes);
+}
+
+jit::Location locate_strategy(const std::string& file_or_name) {
+  const std::string builtin = "search_spaces/" + file_or_name + ".yaml";
+  if (jit::find_builtin_file(builtin)) return {builtin, true};
+  return {file_or_name, false};
+}
+
+void check_name(const std::string& name) {
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) || c == '_' || c == '-' || c == '.';
+  };
+  if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, allowed) ||
+      name[0] == '-' || name[0] == '.') {
+    throw jit::InputError(fmt::format(
+        "'{}': a strategy's name is 1 to {} letters, digits, '_', '-' and '.', and begins with "
+        "neither of the last two",
+        name, kLongestName));
+  }
+  if (locate_strategy(name).builtin) {
+    throw jit::InputError(fmt::format(
+        "{0} is a built-in strategy; to edit a copy of it, run `tilesmith new my_{0} --from {0}`",
+        name));
+  }
+}
+
+/// Changes the value of a top-level key in the text itself, which keeps the comments.
+void set_value(std::string& yaml, const std::string& origin, const char* key,
+               const std::string& value) {
+  const jit::YamlNode node = jit::parse_yaml(yaml, origin).required(key);
+  std::size_t at = 0;
+  for (int line = std::stoi(node.key_place.substr(node.key_place.rfind(':') + 1)); line > 1; --line)
+    at = yaml.find('\n', at) + 1;
+  at = yaml.find(node.text, yaml.find(':', yaml.find(key, at)));
+  if (at != std::string::npos) yaml.replace(at, node.text.size(), value);
+  if (jit::parse_yaml(yaml, origin)[key].text != value) {
+    node.fail(fmt::format("cannot make this `{}: {}`; write it plainly, or choose another name",
+                          key, value));
+  }
+}
+
+std::string renamed(std::string yaml, const std::string& origin, const std::string& name) {
+  set_value(yaml, origin, "name", name);
+  set_value(yaml, origin, "source", name + ".cu");
+  if (const std::size_t old = yaml.find(kSchemaComment); old != std::string::npos) {
+    yaml.erase(old, std::min(yaml.find('\n', old), yaml.size()) - old + 1);
+  }
+  return fmt::format("{}{}\n{}", kSchemaComment, kSchemaName, yaml);
+}
+
+/// The template and its own headers, with each #include pointed at the copy. The shared building
+/// blocks are included as they are, and so is whatever is built in if the template is not.
+Files copy_sources(const jit::Location& main, const std::string& name) {
+  const auto identity = [](const jit::Location& file) {
+    return file.builtin ? file.path : fs::canonical(file.path);
+  };
+  std::vector<jit::Location> originals{main};
+  std::map<fs::path, fs::path> copies{{identity(main), name + ".cu"}};
+  std::set<std::string> filenames;
+  const auto copy_of = [&](const jit::Location& header) {
+    fs::path& copy = copies[identity(header)];
+    if (!copy.empty()) return copy;
+    std::string filename = header.path.filename();
+    while (!filenames.insert(filename).second) filename.insert(0, "other_");
+    originals.push_back(header);
+    return copy = fs::path(name + "_headers") / filename;
+  };
+
+  Files files;
+  // The list grows as the loop runs.
+  for (std::size_t i = 0; i < originals.size(); ++i) {
+    const jit::Location original = originals[i];
+    const fs::path copy = copies.at(identity(original));
+    std::string text = text_of(original);
+    const auto includes = jit::scan_source(text).includes;
+    for (auto include = includes.rbegin(); include != includes.rend(); ++include) {
+      const auto header =
+          include->quoted ? jit::find_source(include->name, original) : std::nullopt;
+      if (!header || header->builtin != main.builtin ||
+          (header->builtin && header->path.string().starts_with("templates/common/"))) {
+        continue;
+      }
+      text.replace(include->offset + 1, include->name.size(),
+                   copy_of(*header).lexically_relative(copy.parent_path()).string());
+    }
+    files.emplace_back(copy, std::move(text));
+  }
+  return files;
+}
+
+Files files_for(const std::string& name, const std::string& from) {
+  if (from.empty()) {
+    return {{name + ".yaml", renamed(scaffold_text("starter.yaml"), "starter.yaml", name)},
+            {name + ".cu", scaffold_text("starter.cu")}};
+  }
+  jit::load_strategy(from);  // It names what is wrong with the original.
+  const jit::Location file = locate_strategy(from);
+  const std::string yaml = text_of(file);
+  const std::string source = jit::parse_yaml(yaml, from).required("source").scalar();
+  Files files = copy_sources(jit::find_source(source, file).value(), name);
+  files.emplace(files.begin(), name + ".yaml", renamed(yaml, from, name));
+  return files;
+}
+
+bool is_taken(const fs::path& file) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(file, ignored));
+}
+
+/// All or nothing.
+std::vector<fs::path> write_new_files(const fs::path& folder, const Files& files) {
+  std::vector<fs::path> written;
+  std::error_code ignored;
+  for (const auto& [name, text] : files) {
+    const fs::path file = folder / name;
+    fs::create_directories(file.parent_path(), ignored);
+    if (std::FILE* stream = std::fopen(file.c_str(), "wbx")) {
+      written.push_back(file);
+      const bool whole = std::fwrite(text.data(), 1, text.size(), stream) == text.size();
+      if (std::fclose(stream) == 0 && whole) continue;
+    }
+    const std::string cause = std::generic_category().message(errno);
+    for (const fs::path& each : written) fs::remove(each, ignored);
+    throw jit::Error(fmt::format("cannot write {}: {}", file.string(), cause));
+  }
+  return written;
+}
+
+}  // namespace
+
+std::vector<fs::path> create_strategy(const fs::path& name, const std::string& from) {
+  const bool has_extension = name.extension() == ".yaml" || name.extension() == ".cu";
+  const std::string stem = has_extension ? name.stem() : name.filename();
+  check_name(stem);
+  const fs::path folder = name.parent_path();
+  Files files = files_for(stem, from);
+  for (const auto& file : files) {
+    if (!is_taken(folder / file.first)) continue;
+    throw jit::InputError(fmt::format("{} exists, so nothing was written; choose another name",
+                                      (folder / file.first).string()));
+  }
+  if (!is_taken(folder / kSchemaName)) files.emplace_back(kSchemaName, scaffold_text(kSchemaName));
+  return write_new_files(folder, files);
+}
+
+}  // namespace tilesmith::tuner
