@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <random>
 
 #include "jit/definition.hpp"
 #include "jit/error.hpp"
@@ -13,6 +15,31 @@ namespace {
 
 constexpr std::uint64_t kMaxVisits = 100'000'000;
 constexpr std::uint64_t kMaxPoints = 16'000'000;
+constexpr std::string_view kVisits = "partial combinations to test";
+constexpr std::string_view kPoints = "valid configurations";
+/// A walk this long has a sample taken, of about half as many steps, to see if it can ever end
+/// well.
+constexpr std::uint64_t kVisitsBeforeSampling = 2'000'000;
+
+/// Estimates of one count, each right on average but for the odd very large one.
+class Estimates {
+ public:
+  void add(double estimate) {
+    ++count_;
+    sum_ += estimate;
+    squares_ += estimate * estimate;
+  }
+
+  /// By five standard errors. What the sample missed can only add to a count.
+  [[nodiscard]] bool surely_over(std::uint64_t limit) const {
+    const double mean = sum_ / count_;
+    const double error = std::sqrt(std::max(0.0, squares_ / count_ - mean * mean) / count_);
+    return mean - 5 * error > static_cast<double>(limit) + 1;
+  }
+
+ private:
+  double count_ = 0, sum_ = 0, squares_ = 0;
+};
 
 /// Writes the value of each parameter, as the program holds it.
 void values_at(const StrategyDefinition& definition, Point point, std::vector<std::int64_t>& out) {
@@ -117,8 +144,45 @@ class Walk {
         definition_.origin, limit, what));
   }
 
+  /// Knuth's estimate of a tree's size: a random path down, multiplying the branches that pass.
+  void refuse_if_a_sample_is_too_large() const {
+    constexpr std::size_t kMostBranches = 256;  // Of a longer list, this many are drawn.
+    Evaluator evaluate = evaluate_;
+    std::mt19937_64 random(levels_.size());
+    Estimates points, visits;
+    std::vector<std::int64_t> passed;
+    for (std::uint64_t steps = 0; steps < kVisitsBeforeSampling / 2;) {
+      double paths = 1;
+      double visited = 1;
+      for (std::size_t depth = 0; depth + 1 < levels_.size() && paths > 0; ++depth) {
+        const std::size_t branches = levels_[depth].end - levels_[depth].begin;
+        const std::size_t tried = std::min(branches, kMostBranches);
+        passed.clear();
+        for (std::size_t i = 0; i < tried; ++i, ++steps) {
+          const std::size_t branch = tried < branches ? random() % branches : i;
+          const std::int64_t value = definition_.values[depth][levels_[depth].begin + branch];
+          evaluate.bind(depth, value);
+          if (std::ranges::all_of(levels_[depth + 1].checks, [&](const Check& check) {
+                return evaluate(check.condition) != 0;
+              })) {
+            passed.push_back(value);
+          }
+        }
+        paths *= static_cast<double>(branches);
+        visited += paths;
+        paths *= static_cast<double>(passed.size()) / static_cast<double>(tried);
+        if (!passed.empty()) evaluate.bind(depth, passed[random() % passed.size()]);
+      }
+      points.add(paths);
+      visits.add(visited);
+    }
+    if (points.surely_over(kMaxPoints)) too_large(kMaxPoints, kPoints);
+    if (visits.surely_over(kMaxVisits)) too_large(kMaxVisits, kVisits);
+  }
+
   void visit(std::size_t depth, Point point) {
-    if (++visits_ > kMaxVisits) too_large(kMaxVisits, "partial combinations to test");
+    if (++visits_ > kMaxVisits) too_large(kMaxVisits, kVisits);
+    if (visits_ == kVisitsBeforeSampling) refuse_if_a_sample_is_too_large();
     Level& level = levels_[depth];
     for (Check& check : level.checks) {
       if (evaluate_(check.condition) == 0) {
@@ -127,7 +191,7 @@ class Walk {
       }
     }
     if (depth == last_checked_ && space_.points.size() + level.combinations > kMaxPoints) {
-      too_large(kMaxPoints, "valid configurations");
+      too_large(kMaxPoints, kPoints);
     }
     if (depth + 1 == levels_.size()) {
       space_.points.push_back(point);

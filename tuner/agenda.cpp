@@ -4,15 +4,20 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <tuple>
 
+#include "tuner/gpu/gpu_worker.hpp"
 #include "tuner/searched.hpp"
+#include "tuner/shard.hpp"
 
 namespace tilesmith::tuner {
 namespace {
 
 constexpr double kSecondsPerProblem = 6;
 constexpr double kLeastSeconds = 20;
+/// Of the budget, so that a rare call still gets a good kernel.
+constexpr double kSharedEqually = 1.0 / 3;
 
 bool is_current(const Assignment& assignment, const jit::Device& device) {
   if (!assignment.stored ||
@@ -34,11 +39,34 @@ void report_stored(TuneResult& result, const cache::Entry& entry,
   result.status = TuneResult::Status::current;
   result.general = entry.general;
   result.runners_up = entry.runners_up;
+  result.vendor_us = entry.vendor_us;
+  result.conditions = parse_conditions(entry.disturbance);
   result.best = {entry.kernel.strategy->name, entry.kernel.config, entry.time_us};
   const auto runner_up = std::ranges::find_if(result.runners_up, was_asked_for);
   if (!was_asked_for(*result.best) && runner_up != result.runners_up.end()) {
     result.kept = std::exchange(result.best, *runner_up);
     result.runners_up.erase(runner_up);
+  }
+}
+
+/// By the time that each problem costs the program. A plain list of shapes says nothing of that.
+void weigh(Agenda& agenda, const std::vector<WorkloadRow>& rows) {
+  if (std::ranges::all_of(rows, [](const WorkloadRow& row) { return row.calls == 1; })) return;
+  const auto cost_us = [&](std::size_t row) {
+    return static_cast<double>(std::max<std::int64_t>(rows[row].calls, 1)) *
+           launch_cost_us(rows[row].problem);
+  };
+  std::map<std::size_t, double> costs_us;
+  for (const Assignment& assignment : agenda.assignments) {
+    costs_us[assignment.row] = cost_us(assignment.row);
+  }
+  for (const auto& [row, first] : agenda.repeats) costs_us[first] += cost_us(row);
+  double mean_us = 0;
+  for (const auto& [row, each_us] : costs_us) {
+    mean_us += each_us / static_cast<double>(costs_us.size());
+  }
+  for (Assignment& assignment : agenda.assignments) {
+    assignment.weight = kSharedEqually + (1 - kSharedEqually) * costs_us[assignment.row] / mean_us;
   }
 }
 
@@ -82,6 +110,11 @@ Agenda make_agenda(const std::vector<WorkloadRow>& rows, const std::vector<cache
       result.notes = std::move(refusals);
     } else if (!options.force && options.pins.empty() && is_current(assignment, options.device)) {
       report_stored(result, *stored.at(key), assignment.strategies);
+    } else if (const auto bytes = tuning_bytes(problem, options.device);
+               bytes > options.card_bytes) {
+      result.status = TuneResult::Status::failed;
+      result.notes = {
+          too_large_message(problem, bytes, options.device, options.card_bytes, "in all")};
     } else if (const auto [first, is_new] = assigned.try_emplace(key, row); !is_new) {
       agenda.repeats.emplace_back(row, first->second);
     } else {
@@ -91,9 +124,38 @@ Agenda make_agenda(const std::vector<WorkloadRow>& rows, const std::vector<cache
 
   std::ranges::stable_sort(agenda.assignments, {}, [](const Assignment& assignment) {
     const jit::Problem& p = assignment.problem;
-    return std::tuple(p.dtype, p.out_dtype, p.layout, p.reads_c(), p.bias, p.activation, p.m);
+    return std::tuple(p.dtype, p.out_dtype, p.layout, p.reads_c(), p.bias, p.activation, p.scale_a,
+                      p.scale_b, p.function != nullptr ? std::string_view(p.function->hash) : "",
+                      p.batch > 1, p.m);
   });
+  weigh(agenda, rows);
   return agenda;
+}
+
+std::vector<std::vector<Assignment>> share_out(std::vector<Assignment> assignments,
+                                               std::size_t gpus, bool time_limit) {
+  constexpr double kShortestTurnUs = 300;  // Shorter launches are repeated to fill it.
+  const auto cost = [&](std::size_t i) {
+    const double turn_us = std::max(kShortestTurnUs, launch_cost_us(assignments[i].problem));
+    return std::pair(time_limit ? assignments[i].weight : turn_us, turn_us);
+  };
+  std::vector<std::size_t> ranked(assignments.size());
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::ranges::stable_sort(ranked, std::greater(), cost);
+
+  std::vector<std::pair<double, double>> loads(gpus);
+  std::vector<std::size_t> owners(assignments.size());
+  for (const std::size_t i : ranked) {
+    const auto lightest = std::ranges::min_element(loads);
+    lightest->first += cost(i).first;
+    lightest->second += cost(i).second;
+    owners[i] = static_cast<std::size_t>(lightest - loads.begin());
+  }
+  std::vector<std::vector<Assignment>> parts(gpus);
+  for (std::size_t i = 0; i < owners.size(); ++i) {
+    parts[owners[i]].push_back(std::move(assignments[i]));
+  }
+  return parts;
 }
 
 std::optional<double> budget_s(const SearchOptions& search, std::size_t problems) {

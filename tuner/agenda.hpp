@@ -14,6 +14,7 @@ struct Assignment {
   jit::Problem problem;
   std::vector<jit::StrategyPtr> strategies;  ///< Those that take the problem.
   std::optional<cache::Entry> stored;
+  double weight = 1;  ///< Its claim on the budget. The mean is 1.
 };
 
 struct Agenda {
@@ -28,7 +29,12 @@ struct Agenda {
 Agenda make_agenda(const std::vector<WorkloadRow>& rows, const std::vector<cache::Entry>& entries,
                    const TuneOptions& options);
 
-/// Nothing for a search that ends by itself.
+/// A list for each GPU, in the same order. They are even in weight if the run has a time limit, and
+/// otherwise in the time that their trials take.
+std::vector<std::vector<Assignment>> share_out(std::vector<Assignment> assignments,
+                                               std::size_t gpus, bool time_limit);
+
+/// For one GPU's problems. Nothing for a search that ends by itself.
 std::optional<double> budget_s(const SearchOptions& search, std::size_t problems);
 
 }  // namespace tilesmith::tuner

@@ -1,7 +1,8 @@
 // Shares a run's time between its problems, keeping enough back for each one's finals.
 #pragma once
 
-#include <cstddef>
+#include <algorithm>
+#include <optional>
 
 namespace tilesmith::tuner {
 
@@ -10,19 +11,44 @@ struct Account {
   double share_s = 0;  ///< Each second of searching is divided between the open problems.
   double gpu_s = 0;
   int trials = 0;
+  int compiles = 0;
+};
+
+/// Notices when a search's gains have dried up.
+class Patience {
+ public:
+  void observe(double best_us, const Account& now) {
+    constexpr double kGain = 0.99;
+    if (last_gain_ && best_us > kGain * best_us_) return;
+    best_us_ = best_us;
+    last_gain_ = now;
+  }
+
+  /// True after as long without a gain as it took to make the last one. The counts are for slow
+  /// trials and few cores, where little is learnt in that time.
+  [[nodiscard]] bool is_spent(const Account& now, bool compiling) const {
+    constexpr double kLeastS = 1.2;
+    constexpr int kLeastTrials = 100;
+    constexpr int kLeastCompiles = 24;
+    return last_gain_ &&
+           now.share_s - last_gain_->share_s >= std::max(kLeastS, last_gain_->share_s) &&
+           now.trials - last_gain_->trials >= kLeastTrials &&
+           (!compiling || now.compiles - last_gain_->compiles >= kLeastCompiles);
+  }
+
+ private:
+  double best_us_ = 0;
+  std::optional<Account> last_gain_;
 };
 
 class Budget {
  public:
   explicit Budget(double total_s) : total_s_(total_s) {}
 
-  [[nodiscard]] double total_s() const { return total_s_; }
-
-  /// What each unfinished problem may have in all. It follows the clock, so that time which one
-  /// problem overran or left unused is spread over the rest.
-  [[nodiscard]] double allowance_s(double elapsed_s, double open_shares_s,
-                                   std::size_t unfinished) const {
-    return (total_s_ - elapsed_s + open_shares_s) / static_cast<double>(unfinished);
+  /// What a problem may have in all, given its `fraction` of the unfinished problems' weight. It
+  /// follows the clock, so that time which one problem overran or left is spread over the rest.
+  [[nodiscard]] double allowance_s(double elapsed_s, double open_shares_s, double fraction) const {
+    return (total_s_ - elapsed_s + open_shares_s) * fraction;
   }
 
   /// A guess from the length of the problem's trials, corrected by the finals run so far.

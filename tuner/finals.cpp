@@ -26,8 +26,8 @@ bool is_same_kernel(const jit::Kernel& first, const jit::Kernel& second) {
 }  // namespace
 
 Finals run_finals(const Assignment& assignment, std::vector<jit::Kernel> finalists,
-                  const std::vector<Timed>& also_ran, bool complete, const TuneOptions& options,
-                  Measurer& measurer) {
+                  const std::vector<Timed>& also_ran, bool complete, Conditions conditions,
+                  const TuneOptions& options, Measurer& measurer) {
   const jit::Problem& problem = assignment.problem;
   const std::size_t own = finalists.size();
   const cache::Entry* stored = assignment.stored ? &*assignment.stored : nullptr;
@@ -84,6 +84,8 @@ Finals run_finals(const Assignment& assignment, std::vector<jit::Kernel> finalis
   entry.driver_version = options.driver_version;
   entry.nvrtc_version = held ? stored->nvrtc_version : jit::nvrtc_version();
   entry.timing_method = kTimingMethod;
+  entry.vendor_us = trials[winner].rival_us;
+  entry.disturbance = conditions_text(conditions | measurer.conditions());
   if (!held || !stored->general) finals.edge_failure = measurer.check_edges(problem, entry.kernel);
   entry.general = !finals.edge_failure;
   if (defending && trials[defender].outcome == Outcome::ok) entry.searched = stored->searched;

@@ -20,9 +20,9 @@ struct Finals {
 };
 
 /// `also_ran` are kept as runners-up without racing. The entry says that the strategies have been
-/// searched only if the search was `complete`.
+/// searched only if the search was `complete`; `conditions` are what went on during it.
 Finals run_finals(const Assignment& assignment, std::vector<jit::Kernel> finalists,
-                  const std::vector<Timed>& also_ran, bool complete, const TuneOptions& options,
-                  Measurer& measurer);
+                  const std::vector<Timed>& also_ran, bool complete, Conditions conditions,
+                  const TuneOptions& options, Measurer& measurer);
 
 }  // namespace tilesmith::tuner

@@ -39,14 +39,17 @@ Entries parse_export(const std::string& text, const fs::path& file) {
   check_json_text(text, file);
   Entries entries;
   for (const cache::ShippedWinner& winner : cache::parse_shipped(text, file.string())) {
-    if (winner.time_us < 0 || winner.time_us > 1e12 || winner.device.arch < 1 ||
+    if (std::min(winner.time_us, winner.vendor_us) < 0 ||
+        std::max(winner.time_us, winner.vendor_us) > 1e12 || winner.device.arch < 1 ||
         winner.device.arch > kLargestArch) {
-      throw jit::InputError(fmt::format(
-          "{}: the winner of {} needs a time_us from 0 to 10^12 and a device with its arch",
-          file.string(), jit::describe(winner.problem)));
+      throw jit::InputError(
+          fmt::format("{}: the winner of {} needs a time_us and vendor_us from 0 to 10^12 and a "
+                      "device with its arch",
+                      file.string(), jit::describe(winner.problem)));
     }
     entries.push_back(bare_entry(winner.problem, winner.device,
-                                 {winner.strategy, winner.config, winner.time_us}, winner.general));
+                                 {winner.strategy, winner.config, winner.time_us}, winner.general,
+                                 winner.vendor_us));
   }
   return entries;
 }
@@ -143,7 +146,7 @@ std::map<std::string, cache::Entry> entries_by_key(const fs::path& directory, in
 }  // namespace
 
 cache::Entry bare_entry(const jit::Problem& problem, const jit::Device& device,
-                        const cache::RunnerUp& winner, bool general) {
+                        const cache::RunnerUp& winner, bool general, double vendor_us) {
   auto strategy = std::make_shared<jit::Strategy>();
   strategy->name = winner.strategy;
   cache::Entry entry;
@@ -153,6 +156,7 @@ cache::Entry bare_entry(const jit::Problem& problem, const jit::Device& device,
   entry.kernel.config = winner.config;
   entry.time_us = winner.time_us;
   entry.general = general;
+  entry.vendor_us = vendor_us;
   return entry;
 }
 

@@ -13,7 +13,7 @@ namespace tilesmith::tuner {
 
 /// An entry without an image, whose strategy is only a name.
 cache::Entry bare_entry(const jit::Problem& problem, const jit::Device& device,
-                        const cache::RunnerUp& winner, bool general);
+                        const cache::RunnerUp& winner, bool general, double vendor_us = 0);
 
 /// Bare entries, by key and then the fastest first. Throws jit::Error for a damaged file.
 std::vector<cache::Entry> read_imports(const std::filesystem::path& directory, int arch);

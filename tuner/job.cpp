@@ -75,20 +75,29 @@ Job::Bound Job::bind(Candidate candidate) const {
   return {candidate, std::move(kernel), std::move(key)};
 }
 
+jit::CompileJob Job::compile_job(const Bound& bound) const {
+  return jit::make_compile_job(*bound.kernel.strategy, bound.kernel.config, assignment_.problem,
+                               options_.device);
+}
+
 std::optional<jit::Kernel> Job::kernel_of(const Bound& bound) const {
   if (rig_.pool.state(bound.key) != BinaryState::ready) return std::nullopt;
   jit::Kernel kernel = bound.kernel;
-  kernel.image = rig_.pool.image(bound.key);
+  try {
+    kernel.image = rig_.pool.image(bound.key);
+  } catch (const LostBinary&) {
+    options_.on_warning("a stored binary of " + kernel.strategy->name +
+                        " was damaged or removed, and is compiled again");
+    kernel.image =
+        rig_.pool.rebuild(bound.key, compile_job(bound), binary_source(*kernel.strategy));
+  }
   return kernel;
 }
 
 std::optional<std::string> Job::enqueue(Candidate candidate) {
   const Bound& bound = waiting_.emplace_back(bind(candidate));
   if (rig_.pool.state(bound.key) != BinaryState::missing) return std::nullopt;
-  rig_.pool.request(bound.key,
-                    jit::make_compile_job(*bound.kernel.strategy, bound.kernel.config,
-                                          assignment_.problem, options_.device),
-                    binary_source(*bound.kernel.strategy));
+  rig_.pool.request(bound.key, compile_job(bound), binary_source(*bound.kernel.strategy));
   return bound.key;
 }
 
@@ -142,7 +151,16 @@ bool Job::run_trial() {
   return true;
 }
 
-void Job::keep(const TrialRecord& trial) {
+void Job::enter_vendor() {
+  if (!options_.vendor || std::exchange(vendor_entered_, true)) return;
+  vendor_note_ = rig_.measurer.enter_vendor(assignment_.problem).value_or("");
+}
+
+void Job::keep(TrialRecord trial) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  trial.measured_at_s = std::chrono::duration<double>(now).count();
+  trial.conditions = rig_.measurer.conditions();
+  conditions_ |= trial.conditions;
   rig_.store.add_trial(assignment_.problem, options_.device, trial);
   options_.on_trial(assignment_.problem, trial);
 }
@@ -170,6 +188,7 @@ double Job::fraction_done() const {
 std::optional<cache::Entry> Job::finish(std::size_t finalists, bool interrupted,
                                         TuneResult& result) {
   const bool complete = !interrupted && options_.pins.empty();
+  if (!interrupted && best()) enter_vendor();
   Finals finals;
   for (int attempt = 0; attempt < kFinalsAttempts && !finals.entry && best(); ++attempt) {
     const std::vector<Scored> chosen = search_.finalists(finalists);
@@ -187,8 +206,8 @@ std::optional<cache::Entry> Job::finish(std::size_t finalists, bool interrupted,
       }
     }
 
-    finals = run_finals(assignment_, std::move(kernels), best_of_each_strategy, complete, options_,
-                        rig_.measurer);
+    finals = run_finals(assignment_, std::move(kernels), best_of_each_strategy, complete,
+                        conditions_, options_, rig_.measurer);
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       if (finals.trials[i].outcome != Outcome::ok) {
         keep(search_.disqualify(chosen[i].candidate, finals.trials[i]));
@@ -208,6 +227,9 @@ std::optional<cache::Entry> Job::finish(std::size_t finalists, bool interrupted,
     result.kept = std::move(finals.kept);
     result.runners_up = std::move(finals.runners_up);
     result.general = finals.entry->general;
+    result.vendor_us = finals.entry->vendor_us;
+    result.vendor_note = vendor_note_;
+    conditions_ |= parse_conditions(finals.entry->disturbance);
   } else if (!interrupted) {
     result.notes.emplace_back(tally().resumed > 0
                                   ? "no candidate passed; --retry-failed repeats earlier failures"
@@ -215,6 +237,10 @@ std::optional<cache::Entry> Job::finish(std::size_t finalists, bool interrupted,
   }
   if (finals.edge_failure) {
     result.notes.push_back("the winner serves this problem alone: " + *finals.edge_failure);
+  }
+  result.conditions = conditions_;
+  if (std::string warning = disturbance_warning(conditions_); !warning.empty()) {
+    result.notes.push_back(std::move(warning));
   }
   return std::move(finals.entry);
 }

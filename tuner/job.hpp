@@ -24,6 +24,9 @@ class Job {
   /// The time that its trials have spent with the measurer.
   [[nodiscard]] double measuring_s() const { return measuring_.count(); }
 
+  /// What has gone on during its trials.
+  [[nodiscard]] Conditions conditions() const { return conditions_; }
+
   void hint(const Seed& seed);
   void note_binary(const std::string& key);
 
@@ -34,6 +37,9 @@ class Job {
 
   /// Makes one trial; false if no candidate is ready. Throws jit::Error if the problem is at fault.
   bool run_trial();
+
+  /// Has cuBLASLt readied for the finals, once, if the options ask for it.
+  void enter_vendor();
 
   /// Nothing is left that is worth trying, or the evaluations are spent.
   [[nodiscard]] bool exhausted() const;
@@ -51,11 +57,12 @@ class Job {
   };
 
   [[nodiscard]] Bound bind(Candidate candidate) const;
-  /// Nothing unless its binary is ready.
+  [[nodiscard]] jit::CompileJob compile_job(const Bound& bound) const;
+  /// Nothing unless its binary is ready. One that is damaged is compiled again.
   [[nodiscard]] std::optional<jit::Kernel> kernel_of(const Bound& bound) const;
   std::optional<std::string> enqueue(Candidate candidate);
   void resume(std::uint32_t strategy);
-  void keep(const TrialRecord& trial);
+  void keep(TrialRecord trial);
 
   Assignment assignment_;
   const TuneOptions& options_;
@@ -67,6 +74,9 @@ class Job {
   bool two_streams_;
   bool gpu_dry_ = false;
   bool compiler_dry_ = false;
+  bool vendor_entered_ = false;
+  std::string vendor_note_;
+  Conditions conditions_ = 0;
   std::deque<Bound> waiting_;
   std::optional<Bound> leader_;
   std::chrono::duration<double> measuring_{};

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "tuner/gpu/gpu_worker.hpp"
+#include "tuner/gpu_monitor.hpp"
 #include "tuner/measurer.hpp"
 
 namespace tilesmith::tuner {
 
 class LiveMeasurer final : public Measurer {
  public:
-  explicit LiveMeasurer(GpuWorker& worker) : worker_(worker) {}
+  explicit LiveMeasurer(GpuWorker& worker, GpuMonitor* monitor = nullptr)
+      : worker_(worker), monitor_(monitor) {}
 
   Trial measure(const jit::Problem& problem, const jit::Kernel& kernel,
                 const std::optional<jit::Kernel>& rival) override {
@@ -23,9 +25,14 @@ class LiveMeasurer final : public Measurer {
     return worker_.check_edges(problem, kernel);
   }
   void release(const jit::Problem& problem) override { worker_.release(problem); }
+  std::optional<std::string> enter_vendor(const jit::Problem& problem) override {
+    return worker_.enter_vendor(problem);
+  }
+  Conditions conditions() override { return monitor_ != nullptr ? monitor_->take() : 0; }
 
  private:
   GpuWorker& worker_;
+  GpuMonitor* monitor_;
 };
 
 }  // namespace tilesmith::tuner

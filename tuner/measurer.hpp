@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jit/kernel.hpp"
+#include "tuner/conditions.hpp"
 #include "tuner/trial.hpp"
 
 namespace tilesmith::tuner {
@@ -22,6 +23,12 @@ class Measurer {
   virtual std::optional<std::string> check_edges(const jit::Problem& problem,
                                                  const jit::Kernel& kernel) = 0;
   virtual void release(const jit::Problem& problem) = 0;
+
+  virtual std::optional<std::string> enter_vendor(const jit::Problem& /*problem*/) {
+    return "there is no GPU to run it on";
+  }
+  /// What has gone on since the last call.
+  virtual Conditions conditions() { return 0; }
 };
 
 }  // namespace tilesmith::tuner

@@ -14,9 +14,25 @@ constexpr std::size_t kSeedsCompiled = 6;
 // In the units of cache::distance: doublings of one size.
 constexpr double kPerPlace = 0.6;
 constexpr double kOtherGpu = 1;
+constexpr double kStandIn = 0.5;
 constexpr double kFarthestCompiled = 7;
 
 }  // namespace
+
+double remoteness(const jit::Problem& tuned, const jit::Problem& wanted) {
+  jit::Problem plain = wanted;
+  plain.batch = 1;
+  plain.beta = 0;
+  plain.bias = plain.device_scalars = false;
+  plain.activation = jit::Activation::none;
+  plain.scale_a = plain.scale_b = jit::Scale::none;
+  plain.function = nullptr;
+  // A batch fills the GPU as its matrices would if they were stacked.
+  jit::Problem stacked = plain;
+  if (__builtin_mul_overflow(wanted.m, wanted.batch, &stacked.m)) stacked = plain;
+  return std::min({cache::distance(tuned, wanted), cache::distance(tuned, plain) + kStandIn,
+                   cache::distance(tuned, stacked) + kStandIn});
+}
 
 void add_precedents(std::vector<Precedent>& precedents, const cache::Entry& entry,
                     const jit::Device& device) {
@@ -44,20 +60,20 @@ std::vector<Seed> choose_seeds(const std::vector<Precedent>& precedents,
     if (std::ranges::any_of(strategies, [&](const jit::StrategyPtr& strategy) {
           return strategy->name == precedent.strategy;
         })) {
-      ranked.emplace_back(cache::distance(precedent.problem, problem) + precedent.handicap, i);
+      ranked.emplace_back(remoteness(precedent.problem, problem) + precedent.handicap, i);
     }
   }
   std::ranges::sort(ranked);
 
   std::vector<Seed> seeds;
-  for (const auto& [remoteness, i] : ranked) {
+  for (const auto& [apart, i] : ranked) {
     const Precedent& precedent = precedents[i];
     if (std::ranges::any_of(seeds, [&](const Seed& seed) {
           return seed.strategy == precedent.strategy && seed.config == precedent.config;
         })) {
       continue;
     }
-    const bool compile = seeds.size() < kSeedsCompiled && remoteness <= kFarthestCompiled;
+    const bool compile = seeds.size() < kSeedsCompiled && apart <= kFarthestCompiled;
     seeds.push_back({precedent.strategy, precedent.config, compile ? Need::any : Need::gpu});
     if (seeds.size() == kSeeds) break;
   }

@@ -23,6 +23,9 @@ struct Seed {
   Need need = Need::any;  ///< `gpu` for a guess too remote to be worth a compile.
 };
 
+/// `cache::distance`, except that a problem with an epilogue or a batch is close to the plain one.
+double remoteness(const jit::Problem& tuned, const jit::Problem& wanted);
+
 /// The entry's winner and runners-up.
 void add_precedents(std::vector<Precedent>& precedents, const cache::Entry& entry,
                     const jit::Device& device);

@@ -14,7 +14,7 @@ Outcome parse_outcome(std::string_view text);
 struct Trial {
   Outcome outcome = Outcome::ok;
   double time_us = 0;
-  double rival_us = 0;  ///< The rival's time in the same rounds; 0 if there was none.
+  double rival_us = 0;  ///< The rival's time in the same rounds, or in a race the vendor's; or 0.
   std::string cause;    ///< Why it failed. For a wrong result: where, expected, got.
 };
 

@@ -64,6 +64,16 @@ void check_version(std::int64_t version, const std::filesystem::path& file) {
                   file.string(), version, kFormatVersion));
 }
 
+/// Only a writer can roll back the write that a killed run was in.
+cache::Database open_to_read(const std::filesystem::path& file) {
+  using Mode = cache::Database::Mode;
+  std::error_code ignored;
+  const bool unfinished = std::filesystem::exists(file.string() + "-journal", ignored);
+  cache::Database database(file, unfinished ? Mode::read_write : Mode::read_only);
+  check_version(database.pragma("user_version"), file);
+  return database;
+}
+
 cache::Database open_database(const std::filesystem::path& file) {
   std::error_code error;
   std::filesystem::create_directories(file.parent_path(), error);
@@ -104,8 +114,7 @@ std::filesystem::path trial_store_file(const std::filesystem::path& directory, i
 
 std::string verify_trial_store(const std::filesystem::path& directory, int arch) {
   const std::filesystem::path file = trial_store_file(directory, arch);
-  const cache::Database database(file, cache::Database::Mode::read_only);
-  check_version(database.pragma("user_version"), file);
+  const cache::Database database = open_to_read(file);
   if (auto row = database.query("PRAGMA integrity_check(1)"); row.step() && row.text(0) != "ok") {
     throw jit::Error(fmt::format("{} is damaged: {}", file.string(), row.text(0)));
   }
@@ -129,8 +138,7 @@ std::string verify_trial_store(const std::filesystem::path& directory, int arch)
 std::vector<StoredTrial> read_trials(const std::filesystem::path& directory, int arch) {
   const std::filesystem::path file = trial_store_file(directory, arch);
   if (std::error_code ignored; !std::filesystem::exists(file, ignored)) return {};
-  const cache::Database database(file, cache::Database::Mode::read_only);
-  check_version(database.pragma("user_version"), file);
+  const cache::Database database = open_to_read(file);
   std::vector<StoredTrial> trials;
   for (auto row = database.query(fmt::format(
            "SELECT config, outcome, time_us, estimate_us, cause, {}, problem, problem_key, "
@@ -225,9 +233,8 @@ std::vector<TrialRecord> TrialStore::trials(const jit::Problem& problem, const j
   flush();
   std::vector<TrialRecord> found;
   for (auto row = database_.query(
-           "SELECT config, outcome, time_us, estimate_us, cause, measured_at_s, conditions FROM "
-           "trials "
-           "WHERE problem_key = ? AND strategy = ? AND source_hash = ? ORDER BY rowid",
+           "SELECT config, outcome, time_us, estimate_us, cause, measured_at_s, conditions "
+           "FROM trials WHERE problem_key = ? AND strategy = ? AND source_hash = ? ORDER BY rowid",
            cache::entry_key(problem, device), strategy->name, source_stamp(*strategy));
        row.step();) {
     found.push_back(record_in(row, strategy));

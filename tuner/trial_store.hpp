@@ -57,6 +57,8 @@ class TrialStore {
  public:
   /// Creates the directory and the file. Throws jit::Error for a damaged file or another format.
   TrialStore(const std::filesystem::path& directory, int arch);
+  TrialStore(const TrialStore&) = delete;
+  TrialStore& operator=(const TrialStore&) = delete;
 
   [[nodiscard]] std::unordered_set<std::string> binary_keys() const;
   void add_binary(const std::string& key, const std::string& source, const std::string& image,
@@ -68,7 +70,7 @@ class TrialStore {
   /// Replaces an earlier trial of the configuration. The write overlaps the next trial and ends
   /// before any other use of the store, so a kill can lose only the latest.
   void add_trial(const jit::Problem& problem, const jit::Device& device, const TrialRecord& trial);
-  /// Waits for that write, and throws its error.
+  /// Waits for that write. Once one has failed, every use of the store throws its error.
   void flush() const;
 
   /// What was tried on this problem and this kind of GPU with the strategy's present source and
@@ -90,7 +92,7 @@ class TrialStore {
 
   std::filesystem::path file_;
   cache::Database database_;
-  mutable std::future<void> writing_;  ///< Last, so that it ends before the database closes.
+  std::shared_future<void> writing_;  ///< Last, so that it ends before the database closes.
 };
 
 }  // namespace tilesmith::tuner

@@ -1,4 +1,4 @@
-// The tuning loop: several problems at once, so that neither the compilers nor the GPU wait.
+// Tunes a workload, on one GPU or several.
 #pragma once
 
 #include <chrono>
@@ -44,13 +44,20 @@ struct TuneOptions {
   bool force = false;
   bool retry_failed = false;
   bool shipped_seeds = true;
+  bool vendor = true;      ///< Time cuBLASLt in the finals, if the measurer can.
   std::size_t window = 8;  ///< Problems searched at once, if their data fits in `memory_bytes`.
   std::int64_t memory_bytes = std::numeric_limits<std::int64_t>::max();
+  /// A problem that needs more is refused before any work.
+  std::int64_t card_bytes = std::numeric_limits<std::int64_t>::max();
+  double closing_s = 0;  ///< The part of the budget that the caller needs afterwards.
   std::string driver_version;
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
 
+  // With several GPUs these are called from several threads, but one at a time.
   std::function<bool()> interrupted = [] { return false; };
   std::function<void(const Progress&)> on_progress = [](const Progress&) {};
+  /// What should not wait for the report.
+  std::function<void(const std::string&)> on_warning = [](const std::string&) {};
   /// Also told of the trials that are resumed.
   OnTrial on_trial = [](const jit::Problem&, const TrialRecord&) {};
 };
@@ -65,5 +72,9 @@ struct Rig {
 /// Stores each problem's winner as soon as it is known. Throws InputError if strategy files'
 /// errors left nothing to search.
 TuneReport tune(const std::vector<WorkloadRow>& rows, const TuneOptions& options, const Rig& rig);
+
+/// The same, with the problems shared out between one or more GPUs of one kind.
+TuneReport tune(const std::vector<WorkloadRow>& rows, const TuneOptions& options,
+                const std::vector<Measurer*>& gpus, CompilePool& pool, TrialStore& store);
 
 }  // namespace tilesmith::tuner

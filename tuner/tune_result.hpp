@@ -48,6 +48,9 @@ struct TuneResult {
   std::optional<double> optimum_us;  ///< In a replay, the best that was recorded.
   Tally tally;
   std::vector<std::string> notes;
+  double vendor_us = 0;     ///< cuBLASLt's time in the finals; 0 if it did not run.
+  std::string vendor_note;  ///< Why it could not.
+  Conditions conditions = 0;
 };
 
 struct TuneReport {
@@ -58,8 +61,10 @@ struct TuneReport {
   int trials = 0;
   int binaries_compiled = 0;
   double elapsed_s = 0;
-  double gpu_busy_s = 0;
-  double finals_s = 0;  ///< The part of the GPU's time that went to races and edge checks.
+  double first_trial_s = 0;  ///< When it ended: the cost of starting.
+  int gpus = 1;
+  double gpu_busy_s = 0;  ///< Of all GPUs together.
+  double finals_s = 0;    ///< The part of the GPU's time that went to races and edge checks.
 };
 
 }  // namespace tilesmith::tuner

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <fstream>
 #include <map>
 
 #include "jit/error.hpp"
@@ -103,6 +106,45 @@ TEST_F(WorkerTest, ACrashWhileTimingIsBlamedOnItsOwnKernel) {
   const std::vector<Trial> finals = worker.race(problem, {sound, crashing});
   EXPECT_EQ(name_of(finals.at(0).outcome), "ok") << finals[0].cause;
   EXPECT_EQ(name_of(finals.at(1).outcome), "crash") << finals[1].cause;
+}
+
+TEST_F(WorkerTest, TheVendorRunsInTheRaceAndOutlastsAFinalistsCrash) {
+  const jit::Kernel kernel = naive(32, 8);
+  EXPECT_EQ(worker.race(problem, {kernel}).at(0).rival_us, 0);
+  ASSERT_EQ(worker.enter_vendor(problem), std::nullopt);
+  const std::vector<Trial> finals = worker.race(problem, {subtle("late_crash"), kernel});
+  EXPECT_EQ(name_of(finals.at(0).outcome), "crash") << finals[0].cause;
+  ASSERT_EQ(name_of(finals.at(1).outcome), "ok") << finals[1].cause;
+  EXPECT_GT(finals[1].rival_us, 1);
+  EXPECT_LT(finals[1].rival_us, 2 * finals[1].time_us);
+}
+
+TEST_F(WorkerTest, HostAndGpuMemoryStayFlatOver5000Trials) {
+  const jit::Kernel rival = naive(16, 16);
+  jit::Kernel kernel = rival;
+  const auto trials = [&](int from, int to) {
+    for (int i = from; i < to; ++i) {
+      // Bytes after its end make it a new module to the worker.
+      kernel.image = std::make_shared<const std::string>(*rival.image + std::to_string(i));
+      const jit::Problem each = cube(256 + i / 250 % 2);
+      const Trial trial =
+          worker.measure(each, kernel, i % 10 == 0 ? std::optional(rival) : std::nullopt);
+      ASSERT_EQ(name_of(trial.outcome), "ok") << i << ": " << trial.cause;
+      if (i % 250 == 249) worker.release(each);
+    }
+  };
+  const auto resident_bytes = [pid = worker.pid()] {
+    std::int64_t pages = 0;
+    std::ifstream("/proc/" + std::to_string(pid) + "/statm") >> pages >> pages;
+    return pages * sysconf(_SC_PAGESIZE);
+  };
+  trials(0, 1000);  // Fills the worker's cache of modules.
+  const std::int64_t host_bytes = resident_bytes();
+  const std::int64_t free_bytes = gpu().free_bytes();
+  trials(1000, 5000);
+  EXPECT_GT(resident_bytes(), 0) << "the worker was replaced";
+  EXPECT_LT(resident_bytes() - host_bytes, 16 << 20);
+  EXPECT_LT(free_bytes - gpu().free_bytes(), 8 << 20);
 }
 
 TEST_F(WorkerTest, RefusesAProblemTooLargeForTheCard) {

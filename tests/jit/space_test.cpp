@@ -1,5 +1,6 @@
 #include "jit/space.hpp"
 
+#include <ctime>
 #include <random>
 
 #include "tests/jit/fixture.hpp"
@@ -116,6 +117,19 @@ TEST(Space, PrunesAHugeSpaceEarlyOrRefusesIt) {
   const std::string huge = "parameters: {A: &r {from: 1, to: 1000}, B: *r, C: *r, D: *r}\n";
   EXPECT_EQ(space_of(huge + "constraints: [D == C, C == B, B == A, A <= 5]").points.size(), 5);
   EXPECT_THAT(error_of([&] { space_of(huge); }), HasSubstr("too large"));
+}
+
+TEST(Space, ASampleRefusesWhatIsPastALimitAtOnceAndNothingWithin) {
+  const std::string wide = "parameters: {A: &r {from: 1, to: 1000}, B: *r, C: *r}\n";
+  const std::clock_t began = std::clock();
+  EXPECT_THAT(error_of([&] { space_of(wide + "constraints: [(A * B + C) % 1009 == 0]"); }),
+              HasSubstr("partial combinations"));
+  EXPECT_THAT(error_of([&] { space_of(wide + "constraints: [A <= 90, (A + B + C) % 5 == 0]"); }),
+              HasSubstr("valid configurations"));
+  EXPECT_LT(std::clock() - began, 3 * CLOCKS_PER_SEC / 2) << "walking them takes several seconds";
+
+  // Long enough to be sampled, and with all of its points under a few branches.
+  EXPECT_EQ(space_of(wide + "constraints: [A <= 3, C > 0]").points.size(), 3'000'000);
 }
 
 TEST(Space, DefaultFallsBackToTheBestEstimateOrTheFirst) {

@@ -2,9 +2,12 @@
 
 #include <sstream>
 
+#include "cache/shipped.hpp"
 #include "jit/error.hpp"
 #include "tests/tuner/toy.hpp"
 #include "tuner/figures.hpp"
+#include "tuner/gpu/protocol.hpp"
+#include "tuner/imports.hpp"
 #include "tuner/replay.hpp"
 
 namespace tilesmith::tuner {
@@ -89,6 +92,28 @@ TEST_F(Records, AReplayCoversExactlyWhatWasRecorded) {
   EXPECT_EQ(result.tally.failures.at(0).cause, "a \"cause\"\n");
   EXPECT_EQ(jit::to_text(result.best.value().config), "GROUP=5 TILE_M=128 TILE_N=32");
   EXPECT_EQ(result.optimum_us, result.best.value().time_us);
+}
+
+TEST_F(Records, ScalesAndAFunctionSurviveRecordingsExportsAndTheWorkersMessages) {
+  problem_.scale_a = jit::Scale::row;
+  problem_.scale_b = jit::Scale::tensor;
+  problem_.function = jit::function_from("__device__ float epilogue(float x) {\n return -x; }");
+  const auto file = directory_.path() / "fused.jsonl";
+  Recorder(file, device_).add(problem_, {toy_, kToyOptimum, Outcome::ok, 10, 0, "", 1e9, kThermal});
+  const Recording::Problem recorded = read_recording(file).problems.at(0);
+  EXPECT_EQ(recorded.problem, problem_);
+  EXPECT_EQ(recorded.by_strategy.at("toy").begin()->second.conditions, kThermal);
+  EXPECT_EQ(recorded.by_strategy.at("toy").begin()->second.measured_at_s, 1e9);
+
+  const cache::Entry winner = bare_entry(problem_, device_, {"toy", kToyOptimum, 10}, true, 12);
+  import_winners(directory_.path(), {directory_.write("e.jsonl", cache::shipped_line(winner))});
+  EXPECT_EQ(read_imports(directory_.path(), 90).at(0).problem, problem_);
+  EXPECT_EQ(read_imports(directory_.path(), 90).at(0).vendor_us, 12);
+
+  const WorkerRequest sent =
+      decode_request(encode(WorkerRequest{WorkerRequest::Kind::race, 0, 0, problem_, {}, true}));
+  EXPECT_EQ(sent.problem, problem_);
+  EXPECT_TRUE(sent.with_vendor);
 }
 
 TEST_F(Records, LocalSearchReplaysTheSameWayForASeed) {

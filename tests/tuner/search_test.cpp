@@ -200,6 +200,21 @@ TEST(BinaryMap, SeesAParameterThatReachesTheSourceThroughADerivedName) {
   EXPECT_EQ(toy_landscape(strategy).binary_keys().size(), 52);
 }
 
+TEST(Seeds, AnEpilogueOrABatchStartsFromThePlainProblemsWinner) {
+  const ScratchDirectory directory;
+  const jit::Problem plain = problem_of("64x64x64");
+  jit::Problem fused = plain;
+  fused.batch = 1024;
+  fused.bias = true;
+  fused.scale_a = jit::Scale::row;
+  fused.function = jit::function_from("__device__ float epilogue(float x) { return -x; }");
+  const auto seeds =
+      choose_seeds({{problem_of("512x64x64"), "toy", {}, 0}, {plain, "toy", kToyOptimum, 0}},
+                   jit::completed(fused), {load_toy(directory)});
+  EXPECT_EQ(seeds.at(0).config, kToyOptimum);
+  EXPECT_EQ(seeds.at(0).need, Need::any);
+}
+
 TEST(Seeds, TheNearestComeFirstAndRemoteOnesCostNoCompile) {
   const ScratchDirectory directory;
   const std::vector<Precedent> precedents{{problem_of("1x1x1"), "toy", {{"GROUP", 1}}, 0},

@@ -101,8 +101,43 @@ TEST_F(Survival, AReadOnlyFolderGivesAMessageAndCanStillBeRead) {
   expect_the_cache_is_as_it_was();
 }
 
+TEST_F(Tune, ADamagedBinaryIsNoticedAndCompiledAgain) {
+  options_.search.kind = SearchKind::exhaustive;
+  run();
+  cache::Database(trial_store_file(options_.cache_directory, 90), cache::Database::Mode::read_write)
+      .execute("UPDATE binaries SET image = 'damaged' || image WHERE instr(image, 'TILE_M 128')");
+  EXPECT_THROW(verify_trial_store(options_.cache_directory, 90), jit::Error);
+
+  EXPECT_EQ(run({{"", problem_of("9x9x9")}}).results[0].tally.count(Outcome::ok), kToyPoints);
+  EXPECT_EQ(compiles_, 3);
+  EXPECT_EQ(warnings_.size(), 3);
+  for (const FakeGpu::Call& call : gpu_.measured) {
+    ASSERT_FALSE(call.kernel.image->starts_with("damaged"));
+  }
+  EXPECT_EQ(verify_trial_store(options_.cache_directory, 90), "trials: 416, binaries: 26");
+}
+
+TEST_F(Tune, AStoreWithoutChecksumsAndTimesIsReadAndMigrated) {
+  options_.search.evaluations = 5;
+  run();
+  cache::Database database(trial_store_file(options_.cache_directory, 90),
+                           cache::Database::Mode::read_write);
+  database.execute(
+      "ALTER TABLE binaries DROP checksum; ALTER TABLE trials DROP conditions; "
+      "ALTER TABLE trials DROP measured_at_s");
+  EXPECT_EQ(read_trials(options_.cache_directory, 90).at(4).record.measured_at_s, 0);
+  EXPECT_NO_THROW(verify_trial_store(options_.cache_directory, 90));
+
+  options_.force = true;
+  EXPECT_EQ(run().results[0].tally.resumed, 5);
+  EXPECT_TRUE(warnings_.empty());
+  EXPECT_GT(read_trials(options_.cache_directory, 90).at(9).record.measured_at_s, 0);
+  auto row = database.query("SELECT count(checksum) FROM binaries");
+  EXPECT_TRUE(row.step() && row.integer(0) > compiles_) << "old binaries get one as they are used";
+}
+
 TEST_F(Tune, AKilledRunLeavesNoWorkerAndResumes) {
-  constexpr std::size_t kTrialsBeforeTheKill = 5;
+  constexpr std::size_t kTrialsBeforeTheKill = 20;
   options_.search.kind = SearchKind::exhaustive;
   ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);  // Orphaned workers become our children.
   const pid_t tuner = fork();
@@ -110,7 +145,6 @@ TEST_F(Tune, AKilledRunLeavesNoWorkerAndResumes) {
   if (tuner == 0) {
     gpu_.answer = [&](const jit::Problem&, const jit::Kernel& kernel) {
       if (gpu_.measured.size() > kTrialsBeforeTheKill) std::raise(SIGKILL);
-      std::this_thread::sleep_for(210ms);  // Quicker trials are written in batches.
       return Trial{Outcome::ok, toy_time_us(kernel.config), 0, ""};
     };
     exit_after([&] {
@@ -132,10 +166,13 @@ TEST_F(Tune, AKilledRunLeavesNoWorkerAndResumes) {
   prctl(PR_SET_CHILD_SUBREAPER, 0);
   EXPECT_EQ(ended, -1) << "a worker still runs";
   EXPECT_EQ(workers, 2);
+  for (const Finding& finding : verify_cache(options_.cache_directory, options_.strategies)) {
+    EXPECT_TRUE(finding.ok) << finding.detail;
+  }
 
   const TuneResult resumed = run().results.at(0);
-  EXPECT_EQ(resumed.tally.resumed, kTrialsBeforeTheKill);
-  EXPECT_EQ(resumed.tally.evaluations, kToyPoints - kTrialsBeforeTheKill);
+  EXPECT_GE(resumed.tally.resumed, kTrialsBeforeTheKill - 1);  // The last was being written.
+  EXPECT_EQ(resumed.tally.evaluations + resumed.tally.resumed, kToyPoints);
   EXPECT_EQ(resumed.best.value().config, kToyOptimum);
 }
 

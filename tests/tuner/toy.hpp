@@ -1,6 +1,7 @@
 // A strategy with a known fastest configuration, and a stand-in for the GPU that times it.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 
@@ -58,6 +59,9 @@ class FakeGpu final : public Measurer {
   std::function<bool(const jit::Kernel&)> fails_race = [](const jit::Kernel&) { return false; };
   std::optional<std::string> edge_failure;
   double drift = 1;  ///< Each trial's clock is slower than the last by this factor.
+  std::function<Conditions()> condition = [] { return 0; };
+  double vendor_us = 0;  ///< 0 for a machine without cuBLASLt.
+  std::vector<jit::Problem> with_vendor;
   std::vector<Call> measured;
   std::vector<jit::Problem> released;
 
@@ -77,6 +81,7 @@ class FakeGpu final : public Measurer {
     for (const jit::Kernel& kernel : finalists) {
       trials.push_back(fails_race(kernel) ? Trial{Outcome::wrong, 0, 0, "only sometimes right"}
                                           : answer(problem, kernel));
+      if (std::ranges::count(with_vendor, problem) > 0) trials.back().rival_us = vendor_us;
     }
     return trials;
   }
@@ -85,6 +90,12 @@ class FakeGpu final : public Measurer {
     return edge_failure;
   }
   void release(const jit::Problem& problem) override { released.push_back(problem); }
+  std::optional<std::string> enter_vendor(const jit::Problem& problem) override {
+    if (vendor_us == 0) return "cannot load it";
+    with_vendor.push_back(problem);
+    return std::nullopt;
+  }
+  Conditions conditions() override { return condition(); }
 };
 
 }  // namespace tilesmith::tuner

@@ -19,11 +19,17 @@ class Tune : public testing::Test {
     options_.device = jit::typical_device(90);
     options_.cache_directory = directory_.path() / "cache";
     options_.strategies = {load_toy(directory_)};
+    options_.on_warning = [this](const std::string& warning) { warnings_.push_back(warning); };
     jit::nvrtc_version();  // Loading it is no part of any budget below.
   }
 
   /// Like a new process: only the files carry over.
   TuneReport run(const std::vector<WorkloadRow>& rows = {{"", problem_of("64x64x64")}}) {
+    return run(rows, {&gpu_});
+  }
+
+  TuneReport run(const std::vector<WorkloadRow>& rows, const std::vector<Measurer*>& gpus) {
+    warnings_.clear();
     gpu_.measured.clear();
     compiles_ = 0;
     options_.start = std::chrono::steady_clock::now();
@@ -36,7 +42,7 @@ class Tune : public testing::Test {
       const bool fails = !uncompilable_.empty() && text.find(uncompilable_) != std::string::npos;
       return fails ? Build{"", "toy.cu(1): error"} : Build{text, ""};
     });
-    return tune(rows, options_, {gpu_, pool, store});
+    return tune(rows, options_, gpus, pool, store);
   }
 
   [[nodiscard]] std::vector<cache::Entry> entries() const {
@@ -55,6 +61,7 @@ class Tune : public testing::Test {
   std::atomic<int> compiles_ = 0;
   std::chrono::milliseconds compile_time_{};
   std::string uncompilable_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace tilesmith::tuner

@@ -249,6 +249,36 @@ TEST_F(Tune, RowsThatNeedOrAllowNoWorkDoNotStopTheOthers) {
   EXPECT_EQ(results[4].best.value().config, results[3].best.value().config);
 }
 
+TEST_F(Tune, AProblemTooLargeForTheCardIsRefusedBeforeAnyWork) {
+  options_.card_bytes = 80'000'000'000;
+  const TuneResult result = run({{"", problem_of("200000x200000x8")}}).results.at(0);
+  EXPECT_EQ(result.status, Status::failed);
+  EXPECT_NE(result.notes.at(0).find(" GB of GPU memory"), std::string::npos);
+  EXPECT_NE(result.notes.at(0).find("has 80.0 GB in all"), std::string::npos);
+  EXPECT_EQ(compiles_ + gpu_.measured.size(), 0);
+
+  EXPECT_EQ(run({result.row, {"", problem_of("8x8x8")}}).results.at(1).status, Status::tuned);
+  EXPECT_EQ(warnings_, result.notes);
+}
+
+TEST_F(Tune, TheVendorsTimeIsStoredBesideTheWinnerAndNeverWins) {
+  options_.search.evaluations = 60;
+  EXPECT_EQ(run({{"", problem_of("1x8x8")}}).results[0].vendor_note, "cannot load it");
+  gpu_.vendor_us = 2;
+  options_.vendor = false;
+  EXPECT_EQ(run({{"", problem_of("2x8x8")}}).results[0].vendor_us, 0);
+  options_.vendor = true;
+  for (const Status status : {Status::tuned, Status::current}) {
+    const TuneResult result = run({{"", problem_of("3x8x8")}}).results[0];
+    EXPECT_EQ(result.status, status);
+    EXPECT_EQ(result.vendor_us, 2);
+    EXPECT_GE(result.best.value().time_us, kToyOptimumUs);
+  }
+  EXPECT_EQ(gpu_.with_vendor.size(), 1);
+  EXPECT_EQ(entries().at(0).vendor_us + entries().at(1).vendor_us, 0);
+  EXPECT_EQ(entries().at(2).vendor_us, 2);
+}
+
 TEST_F(Tune, AnEmptySpaceIsBadInput) {
   options_.pins = {"TILE_M=256", "TILE_N=256"};
   EXPECT_THROW(run(), jit::InputError);

@@ -4,6 +4,7 @@
 
 #include "tuner/cli/json_output.hpp"
 #include "tuner/cli/table.hpp"
+#include "tuner/conditions.hpp"
 #include "tuner/figures.hpp"
 
 namespace tilesmith::cli {
@@ -11,14 +12,20 @@ namespace {
 
 std::string serves(const cache::Entry& entry) {
   if (!entry.kernel.image) return "nothing yet (imported)";
-  return fmt::format("{}{}", entry.general ? "neighbours too" : "this problem alone",
-                     entry.searched.empty() ? " (partial search)" : "");
+  const tuner::Conditions disturbed =
+      tuner::parse_conditions(entry.disturbance) & ~tuner::kPowerCap;
+  return fmt::format(
+      "{}{}{}", entry.general ? "neighbours too" : "this problem alone",
+      entry.searched.empty() ? " (partial search)" : "",
+      disturbed != 0 ? " (disturbed: " + tuner::conditions_text(disturbed) + ")" : "");
 }
 
 Json entry_json(const cache::Entry& entry) {
   Json json = entry.problem;
   json.update(timed_json({entry.kernel.strategy->name, entry.kernel.config, entry.time_us}));
   json["tflops"] = tuner::tflops(entry.problem, entry.time_us);
+  json["vendor_us"] = entry.vendor_us > 0 ? Json(entry.vendor_us) : Json();
+  json["conditions"] = tuner::condition_names(tuner::parse_conditions(entry.disturbance));
   json["device"] = entry.device;
   json["general"] = entry.general;
   json["imported"] = !entry.kernel.image;
@@ -30,14 +37,15 @@ Json entry_json(const cache::Entry& entry) {
 }  // namespace
 
 void print_text(const std::vector<cache::Entry>& entries) {
-  Table table{{"arch", "GPU", "problem", "strategy", "us", "TFLOP/s", "serves"}};
+  Table table{{"arch", "GPU", "problem", "strategy", "us", "TFLOP/s", "cuBLASLt us", "serves"}};
   for (const cache::Entry& entry : entries) {
     table.push_back({jit::arch_name(entry.device.arch), entry.device.name,
                      jit::describe(entry.problem), entry.kernel.strategy->name,
                      figure(entry.time_us, 2),
-                     figure(tuner::tflops(entry.problem, entry.time_us), 1), serves(entry)});
+                     figure(tuner::tflops(entry.problem, entry.time_us), 1),
+                     entry.vendor_us > 0 ? figure(entry.vendor_us, 2) : "-", serves(entry)});
   }
-  if (!entries.empty()) print_table(table, "<<<<>><");
+  if (!entries.empty()) print_table(table, "<<<<>>><");
 }
 
 void print_json(const std::vector<cache::Entry>& entries) {

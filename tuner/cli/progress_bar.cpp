@@ -27,6 +27,10 @@ ProgressBar::~ProgressBar() {
   if (terminal_) std::fputs(kEraseLine, stderr);
 }
 
+void ProgressBar::say(const std::string& text) const {
+  fmt::print(stderr, "{}{}\n", terminal_ ? kEraseLine : "", text);
+}
+
 void ProgressBar::show(double fraction, const std::string& text) {
   fraction = std::clamp(fraction, 0.0, 1.0);
   if (terminal_) {

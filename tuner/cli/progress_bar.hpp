@@ -15,6 +15,8 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
 
   void show(double fraction, const std::string& text);
+  /// A line that stays, above the bar.
+  void say(const std::string& text) const;
 
  private:
   bool terminal_;

@@ -5,14 +5,14 @@
 #include <csignal>
 #include <fstream>
 
-#include "jit/driver.hpp"
 #include "jit/error.hpp"
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/inputs.hpp"
 #include "tuner/cli/output.hpp"
 #include "tuner/cli/progress_bar.hpp"
+#include "tuner/devices.hpp"
 #include "tuner/formats/t4_writer.hpp"
-#include "tuner/live_measurer.hpp"
+#include "tuner/live_gpus.hpp"
 #include "tuner/replay.hpp"
 
 namespace tilesmith::cli {
@@ -49,14 +49,6 @@ void check_spaces(const std::vector<tuner::WorkloadRow>& rows, const tuner::Tune
   }
 }
 
-std::int64_t total_memory_bytes() {
-  CUdevice device = 0;
-  std::size_t bytes = 0;
-  jit::check(jit::driver().cuDeviceGet(&device, 0), "finding the GPU");
-  jit::check(jit::driver().cuDeviceTotalMem(&bytes, device), "asking for the GPU's memory size");
-  return static_cast<std::int64_t>(bytes);
-}
-
 void show(ProgressBar& bar, const tuner::Progress& progress) {
   const std::string left = progress.left_s ? fmt::format(", {:.0f} s left", *progress.left_s) : "";
   const std::string best =
@@ -79,14 +71,19 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& 
                   !arguments.t4.empty();
   options.retry_failed = arguments.retry_failed;
   options.shipped_seeds = !arguments.no_shipped;
+  options.vendor = !arguments.no_vendor;
+  ProgressBar bar;
+  options.on_progress = [&](const tuner::Progress& progress) { show(bar, progress); };
+  options.on_warning = [&](const std::string& warning) { bar.say("Warning: " + warning + "."); };
+
+  std::optional<tuner::LiveGpus> gpus;
   try {
-    options.device = jit::detect_device();
+    gpus.emplace(tuner::parse_devices(arguments.devices, tuner::gpu_count),
+                 std::chrono::ceil<std::chrono::milliseconds>(timeout), options);
   } catch (const jit::NoGpuError&) {
     if (!arguments.spaces.empty()) check_spaces(workload, options);
     throw;
   }
-  options.driver_version = jit::driver_version();
-  options.memory_bytes = total_memory_bytes() / 3;  // The rest is for workspace and other programs.
 
   std::optional<tuner::Recorder> recorder;
   if (!arguments.record.empty()) recorder.emplace(arguments.record, options.device);
@@ -94,20 +91,24 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& 
     if (recorder) recorder->add(problem, trial);
     on_trial(problem, trial);
   };
-  ProgressBar bar;
-  options.on_progress = [&](const tuner::Progress& progress) { show(bar, progress); };
   options.interrupted = [] { return interrupted.load(); };
   catch_interrupts();
 
   tuner::TrialStore store(options.cache_directory, options.device.arch);
-  tuner::GpuWorker worker(0, std::chrono::ceil<std::chrono::milliseconds>(timeout), arguments.seed);
-  tuner::LiveMeasurer measurer(worker);
-  tuner::CompilePool pool(store, compile_workers(arguments));
-  return tuner::tune(workload, options, {measurer, pool, store});
+  const std::vector<tuner::Measurer*> measurers = gpus->measurers();
+  tuner::CompilePool pool(store, arguments.jobs > 0 ? arguments.jobs
+                                                    : tuner::default_compile_workers(
+                                                          static_cast<int>(measurers.size())));
+  tuner::TuneReport report = tuner::tune(workload, options, measurers, pool, store);
+  gpus->hang_up();
+  return report;
 }
 
 tuner::TuneReport tune_on_recording(const Arguments& arguments, const tuner::OnTrial& on_trial) {
   const tuner::SearchOptions options = search_options(arguments);
+  if (!arguments.devices.empty()) {
+    throw jit::InputError("--devices: a replay runs on no GPU; leave out one of the two flags");
+  }
   tuner::Recording recording = tuner::read_recording(arguments.replay);
   const auto keep = [&](const std::vector<tuner::WorkloadRow>& wanted) {
     std::erase_if(recording.problems, [&](const tuner::Recording::Problem& recorded) {
@@ -165,7 +166,7 @@ std::string exported_winners(const tuner::TuneReport& report) {
   for (const tuner::TuneResult& result : report.results) {
     if (const auto& winner = result.kept ? result.kept : result.best) {
       text += cache::shipped_line(
-          tuner::bare_entry(result.row.problem, device, *winner, result.general));
+          tuner::bare_entry(result.row.problem, device, *winner, result.general, result.vendor_us));
       text += '\n';
     }
   }
@@ -178,10 +179,11 @@ void print_totals(const tuner::TuneReport& report) {
     fmt::print(stderr, "Replayed {} trials in {:.2f} s.\n", report.trials, report.elapsed_s);
     return;
   }
+  const double gpu_s = report.elapsed_s * report.gpus;
   fmt::print(stderr,
              "{} trials, {} binaries compiled, {:.1f} s, GPU busy {:.0f}% (finals {:.0f}%)\n",
              report.trials, report.binaries_compiled, report.elapsed_s,
-             100 * report.gpu_busy_s / report.elapsed_s, 100 * report.finals_s / report.elapsed_s);
+             100 * report.gpu_busy_s / gpu_s, 100 * report.finals_s / gpu_s);
 }
 
 }  // namespace

@@ -52,6 +52,11 @@ void print_result(const tuner::TuneResult& result, const std::string& kernel) {
   if (result.best) fmt::print("  {}\n", jit::to_text(result.best->config));
   if (result.kept)
     fmt::print("  the cache keeps its winner: {}\n", headline(problem, *result.kept));
+  if (const auto& winner = result.kept ? result.kept : result.best;
+      winner && result.vendor_us > 0) {
+    fmt::print("  cuBLASLt: {:.2f} us; the winner has {:.3f} of its speed\n", result.vendor_us,
+               result.vendor_us / winner->time_us);
+  }
   if (result.best && result.optimum_us) {
     fmt::print("  {:.3f} of the best recorded speed\n", *result.optimum_us / result.best->time_us);
   }
@@ -80,6 +85,9 @@ Json tune_json(const tuner::TuneResult& result, const tuner::TuneReport& report)
   }
   if (result.kept) json["kept"] = timed_json(*result.kept);
   if (result.optimum_us) json["optimum_us"] = *result.optimum_us;
+  json["vendor_us"] = result.vendor_us > 0 ? Json(result.vendor_us) : Json();
+  if (!result.vendor_note.empty()) json["vendor_note"] = result.vendor_note;
+  json["conditions"] = tuner::condition_names(result.conditions);
   json["general"] = result.general;
   json["runners_up"] = list_of(result.runners_up, timed_json);
   json["evaluations"] = result.tally.evaluations;
@@ -112,6 +120,9 @@ void print_json(const tuner::TuneReport& report) {
         {"evaluations", report.trials},
         {"binaries_compiled", report.binaries_compiled},
         {"elapsed_s", report.elapsed_s},
+        {"first_trial_s", report.first_trial_s},
+        {"finals_s", report.finals_s},
+        {"gpus", report.gpus},
         {"gpu_busy_s", report.gpu_busy_s}});
 }
 

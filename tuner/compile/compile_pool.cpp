@@ -7,12 +7,12 @@
 
 namespace tilesmith::tuner {
 
-int default_compile_workers() {
+int default_compile_workers(int gpus) {
   cpu_set_t allowed;
   const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(std::thread::hardware_concurrency());
-  return std::max(1, cores - 1);
+  return std::max(1, cores - gpus);
 }
 
 CompilePool::CompilePool(TrialStore& store, int workers, const Compiler& compiler)
@@ -40,7 +40,7 @@ void CompilePool::work(const std::stop_token& stop, const Compiler& compiler) {
     }
     lock.lock();
     finished_.push_back(std::move(task));
-    has_finished_.notify_one();
+    has_finished_.notify_all();
   }
 }
 
@@ -57,11 +57,16 @@ void CompilePool::request(const std::string& key, jit::CompileJob job, std::stri
   has_queued_.notify_one();
 }
 
-std::vector<std::string> CompilePool::collect(std::chrono::milliseconds wait) {
+void CompilePool::wait(std::chrono::milliseconds longest) {
+  std::unique_lock lock(mutex_);
+  has_finished_.wait_for(lock, longest, [&] { return !finished_.empty(); });
+}
+
+std::vector<std::string> CompilePool::collect(std::chrono::milliseconds longest) {
+  if (longest.count() > 0) wait(longest);
   std::vector<Task> finished;
   {
-    std::unique_lock lock(mutex_);
-    if (wait.count() > 0) has_finished_.wait_for(lock, wait, [&] { return !finished_.empty(); });
+    const std::scoped_lock lock(mutex_);
     finished.swap(finished_);
   }
   std::vector<std::string> keys;
@@ -88,6 +93,27 @@ std::shared_ptr<const std::string> CompilePool::image(const std::string& key) {
   if (recent_images_.size() == kRecentImages) recent_images_.clear();
   auto image = std::make_shared<const std::string>(store_.image(key));
   return recent_images_[key] = std::move(image);
+}
+
+std::shared_ptr<const std::string> CompilePool::rebuild(const std::string& key, jit::CompileJob job,
+                                                        const std::string& source) {
+  std::unique_lock lock(mutex_);
+  queued_.push_front({key, source, std::move(job), {}, nullptr});
+  has_queued_.notify_one();
+  const auto find = [&] { return std::ranges::find(finished_, key, &Task::key); };
+  has_finished_.wait(lock, [&] { return find() != finished_.end(); });
+  const auto found = find();
+  const Task task = std::move(*found);
+  finished_.erase(found);
+  lock.unlock();
+
+  if (task.error) std::rethrow_exception(task.error);
+  if (task.build.image.empty()) {
+    throw jit::Error("a damaged binary could not be compiled again: " + task.build.log);
+  }
+  store_.add_binary(key, source, task.build.image, task.build.log);
+  ++compiled_;
+  return image(key);
 }
 
 std::string CompilePool::log(const std::string& key) const {

@@ -20,10 +20,10 @@
 
 namespace tilesmith::tuner {
 
-/// The cores that this process may use, less one for the GPU's worker; at least 1.
-int default_compile_workers();
+/// The cores that this process may use, less one for each GPU's worker; at least 1.
+int default_compile_workers(int gpus = 1);
 
-/// For one thread. Destroying it abandons what is still compiling.
+/// For one thread at a time. Destroying it abandons what is still compiling.
 class CompilePool {
  public:
   /// Each worker gets its own copy.
@@ -40,10 +40,16 @@ class CompilePool {
   void request(const std::string& key, jit::CompileJob job, std::string source = "");
 
   /// The keys that have become ready or failed, after waiting at most this long for the first.
-  std::vector<std::string> collect(std::chrono::milliseconds wait);
+  std::vector<std::string> collect(std::chrono::milliseconds longest);
 
-  /// Of a binary that is ready.
+  /// Until there is something to collect, or at most this long. Any thread may, at any time.
+  void wait(std::chrono::milliseconds longest);
+
+  /// Of a binary that is ready. Throws LostBinary.
   std::shared_ptr<const std::string> image(const std::string& key);
+  /// Compiles a lost binary ahead of the queue, and waits for it. Throws jit::Error if that fails.
+  std::shared_ptr<const std::string> rebuild(const std::string& key, jit::CompileJob job,
+                                             const std::string& source);
   /// Of a binary that is ready or failed.
   [[nodiscard]] std::string log(const std::string& key) const;
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "jit/error.hpp"
+#include "tuner/gpu/gpu_worker.hpp"
 
 namespace tilesmith::tuner {
 
@@ -71,12 +72,17 @@ std::int64_t Gpu::free_bytes() const {
 
 void Gpu::require_bytes(const jit::Problem& problem, std::int64_t bytes) const {
   const std::int64_t free = free_bytes();
-  if (bytes <= free) return;
-  throw jit::Error(fmt::format(
-      "{} needs {:.1f} GB of GPU memory to be verified and timed, and the {} has {:.1f} GB free; "
+  if (bytes > free) throw jit::Error(too_large_message(problem, bytes, device_, free, "free"));
+}
+
+std::string too_large_message(const jit::Problem& problem, std::int64_t bytes,
+                              const jit::Device& device, std::int64_t available_bytes,
+                              std::string_view available) {
+  return fmt::format(
+      "{} needs {:.1f} GB of GPU memory to be verified and timed, and the {} has {:.1f} GB {}; "
       "use a smaller problem or a larger card",
-      jit::describe(problem), static_cast<double>(bytes) / 1e9, device_.name,
-      static_cast<double>(free) / 1e9));
+      jit::describe(problem), static_cast<double>(bytes) / 1e9, device.name,
+      static_cast<double>(available_bytes) / 1e9, available);
 }
 
 }  // namespace tilesmith::tuner

@@ -20,6 +20,7 @@ Launcher launcher_of(const jit::Plan& plan);
 
 /// A suspect is the caller's number for the kernel that answers for a crash or a hang.
 inline constexpr int kNoSuspect = -1;
+inline constexpr int kVendorSuspect = -2;
 /// Time to allow for work that is not a candidate's, however large the problem.
 inline constexpr double kPreparationUs = 600e6;
 

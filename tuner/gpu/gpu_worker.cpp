@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <csignal>
 #include <numeric>
 #include <set>
 
@@ -36,7 +38,9 @@ struct GpuWorker::State {
   int ordinal;
   std::chrono::milliseconds timeout;
   std::uint64_t seed;
+  bool expect_vendor;
   std::unique_ptr<ChildProcess> child;
+  std::vector<jit::Problem> with_vendor;
   std::set<std::string> strategies_sent;
   std::set<std::string> failed_rivals;  ///< Each would cost every later trial a new process.
 
@@ -45,12 +49,13 @@ struct GpuWorker::State {
     child.reset();
     strategies_sent.clear();
     child = std::make_unique<ChildProcess>(kGpuWorkerRole);
-    child->send(encode(WorkerRequest{Kind::open, ordinal, seed, {}, {}}));
+    child->send(encode(WorkerRequest{Kind::open, ordinal, seed, {}, {}, expect_vendor}));
   }
 
   void send(Kind kind, const jit::Problem& problem, const std::vector<jit::Kernel>& kernels) {
     if (!child) start();
-    WorkerRequest request{kind, ordinal, seed, problem, {}};
+    WorkerRequest request{kind,    ordinal, seed,
+                          problem, {},      std::ranges::count(with_vendor, problem) > 0};
     for (const jit::Kernel& kernel : kernels) {
       const std::string key = strategy_key(*kernel.strategy);
       const bool is_new = strategies_sent.insert(key).second;
@@ -96,7 +101,7 @@ struct GpuWorker::State {
     }
   }
 
-  /// A failure in the answer is always a kernel's.
+  /// A failure in the answer is always a kernel's or the vendor's.
   Answer ask(Kind kind, const jit::Problem& problem, const std::vector<jit::Kernel>& kernels) {
     for (bool retried = false;; retried = true) {
       send(kind, problem, kernels);
@@ -109,8 +114,10 @@ struct GpuWorker::State {
   }
 };
 
-GpuWorker::GpuWorker(int ordinal, std::chrono::milliseconds timeout, std::uint64_t seed)
-    : state_(std::make_unique<State>(State{ordinal, timeout, seed, {}, {}, {}})) {
+GpuWorker::GpuWorker(int ordinal, std::chrono::milliseconds timeout, std::uint64_t seed,
+                     bool expect_vendor)
+    : state_(
+          std::make_unique<State>(State{ordinal, timeout, seed, expect_vendor, {}, {}, {}, {}})) {
   state_->start();
 }
 
@@ -128,6 +135,13 @@ Trial GpuWorker::measure(const jit::Problem& problem, const jit::Kernel& kernel,
   return answer.failure ? *answer.failure : answer.reply.trials.at(0);
 }
 
+std::optional<std::string> GpuWorker::enter_vendor(const jit::Problem& problem) {
+  const Answer answer = state_->ask(Kind::enter_vendor, problem, {});
+  if (answer.failure) return answer.failure->cause;
+  state_->with_vendor.push_back(problem);
+  return std::nullopt;
+}
+
 std::vector<Trial> GpuWorker::race(const jit::Problem& problem,
                                    const std::vector<jit::Kernel>& finalists) {
   std::vector<Trial> trials(finalists.size());
@@ -140,6 +154,8 @@ std::vector<Trial> GpuWorker::race(const jit::Problem& problem,
       for (std::size_t i = 0; i < places.size(); ++i) trials[places[i]] = answer.reply.trials.at(i);
       break;
     }
+    if (answer.reply.suspect == kVendorSuspect && std::erase(state_->with_vendor, problem) > 0)
+      continue;
     trials[places.at(answer.reply.suspect)] = *answer.failure;
     places.erase(places.begin() + answer.reply.suspect);
     running.erase(running.begin() + answer.reply.suspect);
@@ -155,6 +171,15 @@ std::optional<std::string> GpuWorker::check_edges(const jit::Problem& problem,
   return answer.reply.text;
 }
 
-void GpuWorker::release(const jit::Problem& problem) { state_->ask(Kind::release, problem, {}); }
+void GpuWorker::release(const jit::Problem& problem) {
+  std::erase(state_->with_vendor, problem);
+  state_->ask(Kind::release, problem, {});
+}
+
+void GpuWorker::hang_up() const {
+  if (pid() > 0) kill(pid(), SIGKILL);
+}
+
+int GpuWorker::pid() const { return state_->child ? state_->child->pid() : -1; }
 
 }  // namespace tilesmith::tuner

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "jit/kernel.hpp"
@@ -22,7 +23,9 @@ inline constexpr const char* kTimingMethod = "graph-rotating-interleaved-1";
 class GpuWorker {
  public:
   /// `timeout` bounds one launch of a candidate, not the preparation of a problem's data.
-  GpuWorker(int ordinal, std::chrono::milliseconds timeout, std::uint64_t seed);
+  /// With `expect_vendor`, cuBLASLt is loaded in the background from the start.
+  GpuWorker(int ordinal, std::chrono::milliseconds timeout, std::uint64_t seed,
+            bool expect_vendor = false);
   ~GpuWorker();
   GpuWorker(const GpuWorker&) = delete;
   GpuWorker& operator=(const GpuWorker&) = delete;
@@ -31,6 +34,10 @@ class GpuWorker {
   /// the card's drifting clock. A clear loser is dropped after a few samples.
   Trial measure(const jit::Problem& problem, const jit::Kernel& kernel,
                 const std::optional<jit::Kernel>& rival);
+
+  /// Picks cuBLASLt's fastest, which then runs in the problem's races and gives their `rival_us`.
+  /// Returns why it cannot, if so. No failure of cuBLASLt's is a finalist's.
+  std::optional<std::string> enter_vendor(const jit::Problem& problem);
 
   /// Verifies each again and times them interleaved, by the full method. One trial for each.
   std::vector<Trial> race(const jit::Problem& problem, const std::vector<jit::Kernel>& finalists);
@@ -41,6 +48,10 @@ class GpuWorker {
   /// Frees a finished problem's data.
   void release(const jit::Problem& problem);
 
+  /// Kills the process without waiting for it. For the end of a run.
+  void hang_up() const;
+  [[nodiscard]] int pid() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;
@@ -48,5 +59,9 @@ class GpuWorker {
 
 /// GPU memory that tuning the problem takes, without the candidates' workspace.
 std::int64_t tuning_bytes(const jit::Problem& problem, const jit::Device& device);
+/// Says that they are more than the card has "free", or "in all".
+std::string too_large_message(const jit::Problem& problem, std::int64_t bytes,
+                              const jit::Device& device, std::int64_t available_bytes,
+                              std::string_view available);
 
 }  // namespace tilesmith::tuner

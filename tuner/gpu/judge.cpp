@@ -6,6 +6,7 @@
 
 #include "tuner/gpu/edge_shapes.hpp"
 #include "tuner/gpu/gpu_worker.hpp"
+#include "tuner/gpu/vendor_entry.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -100,8 +101,16 @@ Trial Judge::measure(const jit::Problem& problem, const std::vector<jit::Kernel>
   return trial;
 }
 
+void Judge::enter_vendor(const jit::Problem& problem) {
+  Resident& resident = resident_for(problem);
+  if (resident.vendors.empty()) {
+    resident.vendors = vendor_shortlist(vendor_, problem, gpu_, resident.timer);
+  }
+}
+
 std::vector<Trial> Judge::race(const jit::Problem& problem,
-                               const std::vector<jit::Kernel>& finalists) {
+                               const std::vector<jit::Kernel>& finalists, bool with_vendor) {
+  if (with_vendor) enter_vendor(problem);  // Again, if the data or the process is new.
   Resident& resident = resident_for(problem);
   std::vector<Trial> trials(finalists.size());
   std::list<Contender> verified;
@@ -117,9 +126,17 @@ std::vector<Trial> Judge::race(const jit::Problem& problem,
       quickest_us = std::min(quickest_us, verdict.launch_us);
     }
   }
+  if (contenders.empty()) return trials;
+  if (with_vendor) {
+    for (Contender& vendor : resident.vendors) contenders.push_back(&vendor);
+  }
   resident.timer.race(contenders, race_method(quickest_us));
-  for (const Contender& contender : verified)
-    trials[contender.suspect].time_us = contender.launch_us;
+  const double vendor_us =
+      with_vendor ? std::min(resident.vendors.front().launch_us, resident.vendors.back().launch_us)
+                  : 0;
+  for (const Contender& contender : verified) {
+    trials[contender.suspect] = {Outcome::ok, contender.launch_us, vendor_us, {}};
+  }
   return trials;
 }
 

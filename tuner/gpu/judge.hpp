@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tuner/bench/vendor.hpp"
 #include "tuner/gpu/timer.hpp"
 #include "tuner/gpu/verifier.hpp"
 #include "tuner/trial.hpp"
@@ -22,7 +23,9 @@ class Judge {
 
   /// `kernels` is the candidate, then the rival if there is one.
   Trial measure(const jit::Problem& problem, const std::vector<jit::Kernel>& kernels);
-  std::vector<Trial> race(const jit::Problem& problem, const std::vector<jit::Kernel>& finalists);
+  void enter_vendor(const jit::Problem& problem);
+  std::vector<Trial> race(const jit::Problem& problem, const std::vector<jit::Kernel>& finalists,
+                          bool with_vendor = false);
   std::optional<std::string> check_edges(const jit::Problem& problem, const jit::Kernel& kernel,
                                          const std::function<void(const jit::Problem&)>& on_edge);
   void release(const jit::Problem& problem);
@@ -45,6 +48,7 @@ class Judge {
     Verifier verifier;
     Timer timer;
     std::list<Entrant> entrants;  ///< The rival and the latest candidates, newest first.
+    std::list<Contender> vendors;
   };
 
   struct LoadedImage {
@@ -58,6 +62,7 @@ class Judge {
 
   Gpu& gpu_;
   std::uint64_t seed_;
+  Vendor vendor_;
   std::list<Resident> residents_;  ///< The latest used first, like `images_`.
   std::list<LoadedImage> images_;
   DeviceBuffer edge_memory_;

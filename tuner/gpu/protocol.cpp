@@ -25,7 +25,8 @@ std::string encode(const WorkerRequest& request) {
                                    jit::config_to_json(kernel.config), kernel.specialization}));
   }
   const json problem = request.kind == WorkerRequest::Kind::open ? json() : json(request.problem);
-  return pack(json::array({request.kind, request.ordinal, request.seed, problem, kernels}));
+  return pack(json::array(
+      {request.kind, request.ordinal, request.seed, problem, kernels, request.with_vendor}));
 }
 
 WorkerRequest decode_request(const std::string& message) {
@@ -40,6 +41,7 @@ WorkerRequest decode_request(const std::string& message) {
                                jit::config_from_json(kernel.at(2)),
                                kernel.at(3).get<std::string>()});
   }
+  fields.at(5).get_to(request.with_vendor);
   return request;
 }
 

@@ -17,7 +17,7 @@ inline constexpr std::string_view kGpuWorkerRole = "--gpu-worker";
 
 /// One more message follows for each kernel: its image.
 struct WorkerRequest {
-  enum class Kind { open, measure, race, check_edges, release };
+  enum class Kind { open, measure, race, check_edges, release, enter_vendor };
 
   struct Kernel {
     std::string strategy_key;
@@ -31,6 +31,7 @@ struct WorkerRequest {
   std::uint64_t seed = 0;  ///< Likewise.
   jit::Problem problem;
   std::vector<Kernel> kernels;  ///< For `measure`: the candidate, then the rival if there is one.
+  bool with_vendor = false;     ///< For `race`; and for `open`, that it will be asked for.
 };
 
 /// Any number of `progress`, then one of the others.

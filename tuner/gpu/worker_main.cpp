@@ -7,6 +7,7 @@
 #include "jit/error.hpp"
 #include "tuner/gpu/judge.hpp"
 #include "tuner/gpu/protocol.hpp"
+#include "tuner/gpu/vendor_entry.hpp"
 #include "tuner/process/child_process.hpp"
 
 namespace tilesmith::tuner {
@@ -42,6 +43,8 @@ class Server {
         send({WorkerReply::Kind::progress, suspect, expected_us, edge_in_hand_, {}});
       });
       judge_.emplace(*gpu_, request.seed);
+      // Only now: loading holds a lock that starting CUDA needs too.
+      if (request.with_vendor) preload_vendor();
     } catch (const jit::Error& error) {
       why_no_gpu_ = error.what();
     }
@@ -79,7 +82,9 @@ class Server {
     if (request.kind == WorkerRequest::Kind::measure) {
       reply.trials = {judge.measure(request.problem, kernels)};
     } else if (request.kind == WorkerRequest::Kind::race) {
-      reply.trials = judge.race(request.problem, kernels);
+      reply.trials = judge.race(request.problem, kernels, request.with_vendor);
+    } else if (request.kind == WorkerRequest::Kind::enter_vendor) {
+      judge.enter_vendor(request.problem);
     } else if (request.kind == WorkerRequest::Kind::check_edges) {
       const auto on_edge = [this](const jit::Problem& edge) {
         edge_in_hand_ = jit::describe(edge);
