@@ -89,9 +89,10 @@ std::optional<std::string> instance_mismatch(const InstanceLaunch& launch,
 Instance::Instance(std::string expression, const CompiledInstance& compiled, Device device)
     : expression_(std::move(expression)),
       device_(std::move(device)),
-      module_(std::make_shared<Module>(compiled.image)),
-      function_(module_->find(compiled.symbol)) {
-  if (function_ == nullptr) throw CudaError(expression_ + " is not in its binary", false);
+      module_(std::make_shared<Module>(compiled.image)) {
+  const std::optional<CUfunction> found = module_->find(compiled.symbol);
+  if (!found) throw CudaError(expression_ + " is not in its binary", false);
+  function_ = *found;
   traits_ = module_->traits(function_, compiled.symbol);
 }
 

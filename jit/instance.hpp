@@ -56,7 +56,7 @@ class Instance {
   std::string expression_;
   Device device_;
   std::shared_ptr<Module> module_;
-  CUfunction function_;
+  CUfunction function_ = nullptr;
   KernelTraits traits_;
 };
 

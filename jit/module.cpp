@@ -62,10 +62,10 @@ Module::~Module() {
   api.cuCtxPopCurrent(&context_);
 }
 
-CUfunction Module::find(const std::string& name) const {
+std::optional<CUfunction> Module::find(const std::string& name) const {
   CUfunction function = nullptr;
   const CUresult found = driver().cuModuleGetFunction(&function, module_, name.c_str());
-  if (found == CUDA_ERROR_NOT_FOUND) return nullptr;
+  if (found == CUDA_ERROR_NOT_FOUND) return std::nullopt;
   check(found, "loading kernel " + name);
   return function;
 }
@@ -94,8 +94,9 @@ void Module::grant_shared_memory(CUfunction function, unsigned dynamic_bytes) {
 }
 
 CUfunction Module::prepare(const LaunchStep& step, const Device& device) {
-  CUfunction function = find(step.kernel);
-  if (function == nullptr) throw CudaError(missing_kernel(step, kernels_), false);
+  const std::optional<CUfunction> found = find(step.kernel);
+  if (!found) throw CudaError(missing_kernel(step, kernels_), false);
+  CUfunction function = *found;
   if (const auto mismatch = step_mismatch(step, traits(function, step.kernel), device)) {
     throw CudaError(*mismatch, false);
   }

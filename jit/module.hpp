@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,7 @@ class Module {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
-  /// Null if there is no such kernel.
-  [[nodiscard]] CUfunction find(const std::string& name) const;
+  [[nodiscard]] std::optional<CUfunction> find(const std::string& name) const;
 
   /// As the driver sees them, which for PTX is more than the image says.
   [[nodiscard]] KernelTraits traits(CUfunction function, const std::string& name) const;

@@ -105,7 +105,8 @@ TEST_P(StrategyTest, TheDriverAgreesWithWhatIsReadFromTheCubin) {
     EXPECT_FALSE(kernels.empty());
     for (const jit::KernelTraits& read : kernels) {
       SCOPED_TRACE(read.name + ' ' + jit::to_text(binary.kernel.config));
-      const auto seen = binary.module->traits(binary.module->find(read.name), read.name);
+      CUfunction function = binary.module->find(read.name).value_or(nullptr);
+      const jit::KernelTraits seen = binary.module->traits(function, read.name);
       EXPECT_EQ(read.parameter_bytes, seen.parameter_bytes);
       EXPECT_EQ(read.static_shared_bytes, seen.static_shared_bytes);
       EXPECT_EQ(read.registers, seen.registers);
