@@ -1,16 +1,23 @@
 add_library(tilesmith_cache STATIC
   arguments.cpp
+  catalogue.cpp
   choice.cpp
   compiled.cpp
   context.cpp
+  distance.cpp
+  format.cpp
   gemm_ex.cpp
   generic.cpp
   misses.cpp
+  plan_index.cpp
   planner.cpp
+  ready_plan.cpp
   replacement.cpp
   shipped.cpp
+  snapshot.cpp
   sqlite.cpp
-  store.cpp)
+  store.cpp
+  workspace.cpp)
 target_include_directories(tilesmith_cache PUBLIC include)
 target_link_libraries(tilesmith_cache PUBLIC tilesmith_jit PRIVATE SQLite::SQLite3 Threads::Threads)
 

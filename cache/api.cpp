@@ -23,7 +23,7 @@ struct tilesmith_handle {
 
 struct tilesmith_plan {
   tilesmith_problem problem;
-  std::shared_ptr<const cache::ReadyPlan> ready;
+  cache::ReadyPlan ready;
 };
 
 namespace {
@@ -45,8 +45,9 @@ void multiply(cache::Planner& planner, tilesmith_problem asked, const tilesmith_
               tilesmith_stream stream) {
   cache::take_alignments(asked, given);
   const jit::Operands pointers = cache::row_major_operands(asked, given);
-  planner.plan_for(cache::row_major_problem(asked))
-      ->launch(pointers, given.workspace_bytes, stream);
+  planner.with_plan(asked, [&](const cache::ReadyPlan& ready) {
+    ready.launch(pointers, given.workspace_bytes, stream);
+  });
 }
 
 void check_info(const tilesmith_info* info) {
@@ -57,15 +58,8 @@ void check_info(const tilesmith_info* info) {
 
 /// Writes only the fields that the caller's header has.
 void write_info(const cache::ReadyPlan& ready, tilesmith_info* info) {
-  const tilesmith_info full{info->struct_size,
-                            static_cast<std::int32_t>(ready.match),
-                            ready.shipped ? 1 : 0,
-                            ready.strategy.c_str(),
-                            ready.config.c_str(),
-                            ready.warning.c_str(),
-                            ready.plan.workspace_bytes(),
-                            ready.time_us,
-                            ready.vendor_us};
+  tilesmith_info full = ready.info;
+  full.struct_size = info->struct_size;
   std::memcpy(info, &full, std::min(full.struct_size, sizeof full));
 }
 
@@ -118,14 +112,8 @@ tilesmith_status tilesmith_query(tilesmith_handle* handle, const tilesmith_probl
   return guarded([&] {
     cache::Planner& planner = required(handle, "handle").planner;
     check_info(info);
-    const auto ready = planner.plan_for(cache::row_major_problem(cache::read_struct(problem)));
-    write_info(*ready, info);
-
-    // Copies, because the handle may forget the plan.
-    thread_local std::string strategy, config, warning;
-    info->strategy = (strategy = ready->strategy).c_str();
-    info->config = (config = ready->config).c_str();
-    info->warning = (warning = ready->warning).c_str();
+    planner.with_plan(cache::read_struct(problem),
+                      [&](const cache::ReadyPlan& ready) { write_info(ready, info); });
   });
 }
 
@@ -144,12 +132,12 @@ void tilesmith_plan_destroy(tilesmith_plan* plan) { delete plan; }
 tilesmith_status tilesmith_plan_info(const tilesmith_plan* plan, tilesmith_info* info) {
   return guarded([&] {
     check_info(info);
-    write_info(*required(plan, "plan").ready, info);
+    write_info(required(plan, "plan").ready, info);
   });
 }
 
 std::size_t tilesmith_plan_workspace_bytes(const tilesmith_plan* plan) {
-  return plan == nullptr ? 0 : plan->ready->plan.workspace_bytes();
+  return plan == nullptr ? 0 : plan->ready.info.workspace_bytes;
 }
 
 tilesmith_status tilesmith_plan_launch(const tilesmith_plan* plan,
@@ -158,9 +146,9 @@ tilesmith_status tilesmith_plan_launch(const tilesmith_plan* plan,
   return guarded([&] {
     const auto& [problem, ready] = required(plan, "plan");
     const tilesmith_operands given = cache::read_struct(operands);
-    if (cache::current_context() != ready->context) {
+    if (cache::current_context() != ready.context) {
       throw jit::InputError("the plan was made in another CUDA context; make that one current");
     }
-    ready->launch(cache::row_major_operands(problem, given), given.workspace_bytes, stream);
+    ready.launch(cache::row_major_operands(problem, given), given.workspace_bytes, stream);
   });
 }

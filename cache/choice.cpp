@@ -1,11 +1,9 @@
 #include "cache/choice.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <limits>
 #include <map>
-#include <tuple>
+#include <utility>
 #include <variant>
 
 #include "cache/generic.hpp"
@@ -16,31 +14,15 @@
 namespace tilesmith::cache {
 namespace {
 
-using jit::Operand;
 using Accept = std::function<bool(const Choice&)>;
 
-using jit::kOperands;
-constexpr double kOtherTraitsDistance = 2;
-
-double doublings(std::int64_t from, std::int64_t to) {
-  const auto log_of = [](std::int64_t size) {
-    return std::log2(std::max(static_cast<double>(size), 0.5));
-  };
-  return std::abs(log_of(from) - log_of(to));
-}
-
-/// Stricter than the key, which leaves out leading dimensions and the scalars' values.
-bool is_very_problem(const jit::Problem& tuned, const jit::Problem& asked) {
-  const auto same_placement = [&](Operand operand) {
-    if (operand == Operand::c && !asked.reads_c()) return true;
-    return tuned.placement(operand).ld == asked.placement(operand).ld &&
-           (asked.batch == 1 || tuned.placement(operand).stride == asked.placement(operand).stride);
-  };
-  const bool same_scalars = asked.device_scalars || ((tuned.alpha == 1) == (asked.alpha == 1) &&
-                                                     (tuned.beta == 1) == (asked.beta == 1));
-  return distance(tuned, asked) == 0 && same_scalars &&
-         std::ranges::all_of(kOperands, same_placement);
-}
+/// With an entry closer than this, the user has tuned this neighbourhood: nothing is compiled.
+constexpr double kNearbyDistance = 2;
+/// Predictions are trusted less from afar: each unit of distance adds this share to the time.
+constexpr double kDoubtPerDistance = 0.02;
+/// A shipped winner costs a compile, so it must promise this much more than an entry.
+constexpr double kShippedHandicap = 1.1;
+constexpr double kUnknown = std::numeric_limits<double>::infinity();
 
 template <typename Winner>
 Match match_of(const Winner& winner, const jit::Problem& problem, const jit::Device& device) {
@@ -48,24 +30,52 @@ Match match_of(const Winner& winner, const jit::Problem& problem, const jit::Dev
                                                                                 : Match::nearest;
 }
 
-using AnyWinner = std::variant<const Entry*, const ShippedWinner*>;
+/// Whether one configuration, compiled for each, runs alike on the two types.
+bool are_siblings(jit::DType first, jit::DType second) {
+  using enum jit::DType;
+  const auto eldest = [](jit::DType type) {
+    return type == bf16 ? f16 : type == e5m2 ? e4m3 : type;
+  };
+  return eldest(first) == eldest(second);
+}
+
+struct Candidate {
+  double distance = 0;  ///< 0 for an exact match.
+  std::variant<const Entry*, const ShippedWinner*> winner;
+  bool considered = false;
+
+  [[nodiscard]] bool shipped() const { return winner.index() == 1; }
+};
 
 /// The winners that may be offered this problem, closest first; of two as close, the one that was
-/// tuned here. An exact one has distance 0.
-std::vector<std::pair<double, AnyWinner>> closest_first(const Sources& sources,
-                                                        const jit::Problem& problem,
-                                                        const jit::Device& device) {
-  std::vector<std::pair<double, AnyWinner>> ranked;
+/// tuned here.
+std::vector<Candidate> closest_first(const Sources& sources, const jit::Problem& problem,
+                                     const jit::Device& device) {
+  std::vector<Candidate> candidates;
   const auto add = [&](const auto& winner) {
-    if (winner.device.arch != device.arch || winner.problem.dtype != problem.dtype) return;
+    if (winner.device.arch != device.arch) return;
+    if (!are_siblings(winner.problem.dtype, problem.dtype)) return;
     if (!winner.general && !is_very_problem(winner.problem, problem)) return;
-    const double traits = same_traits(winner.device, device) ? 0 : kOtherTraitsDistance;
-    ranked.emplace_back(distance(winner.problem, problem) + traits, &winner);
+    candidates.push_back(
+        {distance(winner.problem, problem) + distance(winner.device, device), &winner});
   };
   std::ranges::for_each(sources.entries, add);
   std::ranges::for_each(sources.shipped, add);
-  std::ranges::sort(ranked);
-  return ranked;
+  std::ranges::stable_sort(candidates, {}, &Candidate::distance);
+  return candidates;
+}
+
+/// Nothing if the strategy has no `estimate`, or it says nothing about this problem.
+std::optional<double> estimate_ns(const jit::Kernel& kernel, const jit::Problem& problem,
+                                  const jit::Device& device) {
+  try {
+    const jit::Space point = jit::enumerate_space(kernel.strategy, problem, device,
+                                                  {.focused = false, .pinned = kernel.config});
+    if (point.estimate_ns.empty() || point.estimate_ns.front() <= 0) return std::nullopt;
+    return static_cast<double>(point.estimate_ns.front());
+  } catch (const jit::InputError&) {
+    return std::nullopt;
+  }
 }
 
 /// A kernel without its image, if the configuration can be launched on this problem.
@@ -86,39 +96,119 @@ std::optional<jit::Kernel> unbuilt_kernel(const jit::StrategyPtr& strategy,
 
 std::optional<Choice> offer(const Entry& entry, const Sources& /*sources*/,
                             const jit::Problem& problem, const jit::Device& device) {
-  if (!jit::can_serve(entry.kernel, problem, device)) return std::nullopt;
-  return Choice{match_of(entry, problem, device),
-                false,
-                entry.kernel,
-                entry.problem,
-                entry.time_us,
-                entry.vendor_us};
+  return choice_of(entry, problem, device);
+}
+
+jit::StrategyPtr strategy_named(const std::string& name, const Sources& sources) {
+  if (sources.strategy_named) return sources.strategy_named(name);
+  for (const jit::StrategyPtr& strategy : sources.strategies()) {
+    if (strategy->name == name) return strategy;
+  }
+  return nullptr;
 }
 
 std::optional<Choice> offer(const ShippedWinner& winner, const Sources& sources,
                             const jit::Problem& problem, const jit::Device& device) {
-  for (const jit::StrategyPtr& strategy : sources.strategies()) {
-    if (strategy->name != winner.strategy) continue;
-    if (const auto kernel = unbuilt_kernel(strategy, winner.config, problem, device)) {
-      return Choice{match_of(winner, problem, device),
-                    true,
-                    *kernel,
-                    winner.problem,
-                    winner.time_us,
-                    winner.vendor_us};
-    }
-  }
-  return std::nullopt;
+  const jit::StrategyPtr strategy = strategy_named(winner.strategy, sources);
+  if (!strategy) return std::nullopt;
+  const auto kernel = unbuilt_kernel(strategy, winner.config, problem, device);
+  if (!kernel) return std::nullopt;
+  return Choice{match_of(winner, problem, device),
+                true,
+                *kernel,
+                winner.problem,
+                winner.time_us,
+                winner.vendor_us};
 }
+
+/// Offers winners to the caller, each at most once.
+class Contest {
+ public:
+  Contest(const Sources& sources, const jit::Problem& problem, const jit::Device& device,
+          const Accept& accept)
+      : sources_(sources),
+        problem_(problem),
+        device_(device),
+        accept_(accept),
+        candidates_(closest_first(sources, problem, device)) {}
+
+  [[nodiscard]] bool has_nearby_entry() const {
+    return std::ranges::any_of(candidates_, [&](const Candidate& candidate) {
+      return !candidate.considered && !candidate.shipped() &&
+             candidate.distance < kNearbyDistance && choice_for(candidate);
+    });
+  }
+
+  /// Ranks the closest of those that `takes_part`; if all are refused, the next closest.
+  std::optional<Choice> among(bool (*takes_part)(const Candidate&)) {
+    std::vector<Rival> rivals;
+    for (Candidate& candidate : candidates_) {
+      if (candidate.considered || !takes_part(candidate)) continue;
+      candidate.considered = true;
+      if (const auto choice = choice_for(candidate))
+        rivals.push_back({*choice, cost_of(*choice, candidate)});
+      if (rivals.size() < kMostRivals) continue;
+      if (auto best = best_accepted(std::exchange(rivals, {}))) return best;
+    }
+    return best_accepted(std::move(rivals));
+  }
+
+ private:
+  struct Rival {
+    Choice choice;
+    double cost = kUnknown;
+  };
+
+  [[nodiscard]] std::optional<Choice> choice_for(const Candidate& candidate) const {
+    return std::visit(
+        [&](const auto* winner) { return offer(*winner, sources_, problem_, device_); },
+        candidate.winner);
+  }
+
+  /// The measured time, scaled as the strategy's estimate scales. Unlike the distance, the estimate
+  /// sees half-empty tiles and waves.
+  [[nodiscard]] double cost_of(const Choice& choice, const Candidate& candidate) const {
+    const auto here_ns = estimate_ns(choice.kernel, problem_, device_);
+    const auto there_ns = std::visit(
+        [&](const auto* winner) {
+          return estimate_ns(choice.kernel, winner->problem, winner->device);
+        },
+        candidate.winner);
+    if (!here_ns || !there_ns || choice.time_us <= 0) return kUnknown;
+    return choice.time_us * *here_ns / *there_ns * (1 + kDoubtPerDistance * candidate.distance) *
+           (choice.shipped ? kShippedHandicap : 1);
+  }
+
+  /// They come closest first. One without a prediction stays ahead only if it is closer than all
+  /// that have one.
+  [[nodiscard]] std::optional<Choice> best_accepted(std::vector<Rival> rivals) const {
+    const auto predicted =
+        std::ranges::find_if(rivals, [](const Rival& rival) { return rival.cost != kUnknown; });
+    std::ranges::stable_sort(predicted, rivals.end(), {}, &Rival::cost);
+    for (const Rival& rival : rivals) {
+      if (accept_(rival.choice)) return rival.choice;
+    }
+    return std::nullopt;
+  }
+
+  const Sources& sources_;
+  const jit::Problem& problem_;
+  const jit::Device& device_;
+  const Accept& accept_;
+  std::vector<Candidate> candidates_;
+};
 
 std::optional<Choice> choose_winner(const Sources& sources, const jit::Problem& problem,
                                     const jit::Device& device, const Accept& accept) {
-  for (const auto& [ignored, any] : closest_first(sources, problem, device)) {
-    auto choice = std::visit(
-        [&](const auto* winner) { return offer(*winner, sources, problem, device); }, any);
-    if (choice && accept(*choice)) return choice;
+  Contest contest(sources, problem, device, accept);
+  auto choice =
+      contest.among([](const Candidate& one) { return one.distance == 0 && !one.shipped(); });
+  if (!choice && contest.has_nearby_entry()) {
+    choice = contest.among([](const Candidate& one) { return !one.shipped(); });
   }
-  return std::nullopt;
+  if (!choice) choice = contest.among([](const Candidate& one) { return one.distance == 0; });
+  if (!choice) choice = contest.among([](const Candidate&) { return true; });
+  return choice;
 }
 
 std::optional<jit::Kernel> default_kernel(const jit::StrategyPtr& strategy,
@@ -133,19 +223,12 @@ std::optional<jit::Kernel> default_kernel(const jit::StrategyPtr& strategy,
 }
 
 /// Lower is better: code for this very architecture (sm_90a) first, then the lower estimate.
-using Rank = std::pair<bool, std::int64_t>;
+using Rank = std::pair<bool, double>;
 
 Rank rank_of(const jit::Kernel& kernel, const jit::Problem& problem, const jit::Device& device) {
   const bool portable =
       kernel.specialization.find(jit::arch_name(device.arch) + "a") == std::string::npos;
-  constexpr std::int64_t kNoEstimate = std::numeric_limits<std::int64_t>::max();
-  try {
-    const jit::Space point = jit::enumerate_space(kernel.strategy, problem, device,
-                                                  {.focused = false, .pinned = kernel.config});
-    return {portable, point.estimate_ns.empty() ? kNoEstimate : point.estimate_ns.front()};
-  } catch (const jit::InputError&) {
-    return {portable, kNoEstimate};
-  }
+  return {portable, estimate_ns(kernel, problem, device).value_or(kUnknown)};
 }
 
 std::optional<Choice> choose_default(const Sources& sources, const jit::Problem& problem,
@@ -170,35 +253,20 @@ std::string_view name_of(Match match) {
   return match == Match::nearest ? "nearest" : "default";
 }
 
-double distance(const jit::Problem& from, const jit::Problem& to) {
-  double sum = doublings(from.m, to.m) + doublings(from.n, to.n) + doublings(from.k, to.k) +
-               doublings(from.batch, to.batch);
-  if (from.dtype != to.dtype)
-    sum += jit::size_bytes(from.dtype) == jit::size_bytes(to.dtype) ? 1 : 8;
-  if (from.out_dtype != to.out_dtype) sum += 1;
-  if (from.layout != to.layout) sum += 2;
-  for (const Operand operand : kOperands) {
-    sum += doublings(jit::alignment(from, operand), jit::alignment(to, operand)) / 2;
-  }
-  for (const bool differs :
-       {from.reads_c() != to.reads_c(), from.bias != to.bias,
-        from.device_scalars != to.device_scalars, from.activation != to.activation,
-        from.scale_a != to.scale_a, from.scale_b != to.scale_b, from.function != to.function}) {
-    if (differs) sum += 0.25;
-  }
-  return sum;
-}
-
-bool same_traits(const jit::Device& first, const jit::Device& second) {
-  const auto traits = [](const jit::Device& device) {
-    return std::tie(device.arch, device.sm_count, device.l2_bytes, device.memory_bandwidth_gbs);
-  };
-  return traits(first) == traits(second);
-}
-
 bool may_serve(const Entry& entry, const jit::Problem& problem, const jit::Device& device) {
   return (entry.general || is_very_problem(entry.problem, problem)) &&
          jit::can_serve(entry.kernel, problem, device);
+}
+
+std::optional<Choice> choice_of(const Entry& entry, const jit::Problem& problem,
+                                const jit::Device& device) {
+  if (!may_serve(entry, problem, device)) return std::nullopt;
+  return Choice{match_of(entry, problem, device),
+                false,
+                entry.kernel,
+                entry.problem,
+                entry.time_us,
+                entry.vendor_us};
 }
 
 Choice choose(const Sources& sources, const jit::Problem& problem, const jit::Device& device,

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cache/distance.hpp"
 #include "cache/shipped.hpp"
 #include "cache/store.hpp"
 
@@ -26,23 +27,25 @@ struct Choice {
   double vendor_us = 0;                   ///< Beside `time_us`; 0 if unknown.
 };
 
-/// How unlike two problems are: 0 for equal ones, and about 1 for each doubling of one size. Other
-/// types, layouts, alignments and epilogues add to it.
-double distance(const jit::Problem& from, const jit::Problem& to);
-
-/// Whether the two are the same GPU as far as the cache is concerned.
-bool same_traits(const jit::Device& first, const jit::Device& second);
+/// How many of the closest winners have their times predicted and compared.
+inline constexpr std::size_t kMostRivals = 32;
 
 /// Whether this entry may be used for the problem: its binary can compute it, and it is either
 /// `general` or was tuned on this very problem.
 bool may_serve(const Entry& entry, const jit::Problem& problem, const jit::Device& device);
 
+/// Nothing unless it `may_serve`.
+std::optional<Choice> choice_of(const Entry& entry, const jit::Problem& problem,
+                                const jit::Device& device);
+
 /// Where kernels come from, in order of preference. The generic kernel stands behind them all.
 struct Sources {
   const std::vector<Entry>& entries;
   const std::vector<ShippedWinner>& shipped;
-  /// Called only when no entry is closest, so that a tuned application parses no built-in file.
+  /// Called only when no entry is near, so that a tuned application parses no built-in file.
   std::function<const std::vector<jit::StrategyPtr>&()> strategies = jit::builtin_strategies;
+  /// If set, it gives a shipped winner its strategy, or null, so that the others are not parsed.
+  std::function<jit::StrategyPtr(const std::string&)> strategy_named = nullptr;
 };
 
 /// The best choice that `accept` takes, or the generic kernel, which it is not asked about. A

@@ -1,13 +1,9 @@
-// The caller's CUDA context, and the workspace that tilesmith manages in it.
+// The caller's CUDA context.
 #pragma once
 
 #include <cuda.h>
 
-#include <cstddef>
 #include <cstdint>
-#include <mutex>
-
-#include "jit/plan.hpp"
 
 namespace tilesmith::cache {
 
@@ -28,25 +24,6 @@ class RelaxedCapture {
 
  private:
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
-
-/// Workspace that is allocated and freed in stream order around each launch, so that no two
-/// launches in flight share any. Under capture, each graph gets memory nodes of its own.
-class WorkspacePool {
- public:
-  explicit WorkspacePool(CUdevice device) : device_(device) {}
-  WorkspacePool(const WorkspacePool&) = delete;
-  WorkspacePool& operator=(const WorkspacePool&) = delete;
-  ~WorkspacePool();
-
-  void launch(const jit::Plan& plan, jit::Operands operands, CUstream stream);
-
- private:
-  void create();
-
-  CUdevice device_;
-  std::once_flag created_;
-  CUmemoryPool pool_ = nullptr;
 };
 
 }  // namespace tilesmith::cache

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <optional>
+#include <algorithm>
 
 #include "cache/compiled.hpp"
+#include "jit/embedded.hpp"
 #include "jit/error.hpp"
 #include "jit/hash.hpp"
 
@@ -26,20 +27,125 @@ jit::Problem with_typical_scalars(jit::Problem problem) {
 
 }  // namespace
 
-void ReadyPlan::launch(const jit::Operands& operands, std::size_t workspace_bytes,
-                       CUstream stream) const {
-  const std::size_t needed_bytes = plan.workspace_bytes();
-  if (needed_bytes > 0 && operands.workspace == nullptr) {
-    pool->launch(plan, operands, stream);
-    return;
+/// The making of one plan: kernels are tried, best first, until one loads.
+class Planner::Making {
+ public:
+  Making(Planner& planner, const Key& key)
+      : planner_(planner),
+        key_(key),
+        context_(planner.context_for(key.context)),
+        device_(context_.device),
+        winners_(planner.winners_for(device_.arch)),
+        warning_(winners_.warning) {}
+
+  ReadyPlan run() {
+    std::optional<Choice> choice = exact_choice();
+    if (!choice) choice = other_choice();
+    const jit::Plan plan = plan_ ? *plan_ : generic_plan(choice->kernel);
+    try {
+      planner_.misses_.note(key_.problem, choice->match);
+    } catch (const jit::InputError& error) {
+      warn(error.what());
+    }
+    return {plan, *choice, warning_, key_.context, context_.pool};
   }
-  if (workspace_bytes < needed_bytes) {
-    throw jit::InputError(fmt::format(
-        "the workspace has {} bytes and the plan needs {}; pass that many, or a null workspace",
-        workspace_bytes, needed_bytes));
+
+ private:
+  void warn(const std::string& warning) {
+    if (warning_.empty()) warning_ = warning;
   }
-  plan.launch(operands, stream);
-}
+
+  /// Damage costs the entries and gives a warning.
+  template <typename Read>
+  void read_catalogue(const Read& read) {
+    try {
+      if (winners_.catalogue) read(*winners_.catalogue);
+    } catch (const jit::Error& error) {
+      warn(error.what());
+    }
+  }
+
+  std::optional<Choice> exact_choice() {
+    read_catalogue([&](Catalogue& catalogue) {
+      if (auto entry = catalogue.exact(key_.problem, device_))
+        entries_.push_back(std::move(*entry));
+    });
+    if (entries_.empty()) return std::nullopt;
+    const auto choice = choice_of(entries_.front(), key_.problem, device_);
+    return choice && load(*choice) ? choice : std::nullopt;
+  }
+
+  Choice other_choice() {
+    read_catalogue([&](Catalogue& catalogue) { entries_ = catalogue.near(key_.problem, device_); });
+    Sources sources{entries_, shipped_winners(device_.arch)};
+    sources.strategy_named = [&](const std::string& name) { return planner_.builtin_named(name); };
+    return choose(sources, key_.problem, device_,
+                  [&](const Choice& choice) { return load(choice); });
+  }
+
+  bool load(const Choice& choice) {
+    const bool stored = choice.tuned_for && !choice.shipped;
+    if (!stored && failed_builds_ >= kMostFailedBuilds) return false;
+    try {
+      jit::Kernel kernel = choice.kernel;
+      kernel.image = stored ? stored_image(choice) : built_image(kernel);
+      plan_ = plan_with(kernel);
+    } catch (const jit::Error& error) {
+      if (!stored && failed_builds_++ == 0) {
+        build_failure_ = error.what();
+        refused_by_compiler_ = dynamic_cast<const jit::CompileError*>(&error) != nullptr;
+      }
+      warn(fmt::format("passed over {}: {}", choice.kernel.strategy->name, error.what()));
+    }
+    return plan_.has_value();
+  }
+
+  std::shared_ptr<const std::string> stored_image(const Choice& choice) {
+    const auto entry = std::ranges::find_if(entries_, [&](const Entry& one) {
+      return one.problem == choice.tuned_for && one.kernel.strategy == choice.kernel.strategy &&
+             one.kernel.specialization == choice.kernel.specialization;
+    });
+    return winners_.catalogue->image_of(*entry);
+  }
+
+  std::shared_ptr<const std::string> built_image(const jit::Kernel& kernel) {
+    auto& image = planner_.built_images_[kernel.strategy->source_hash + kernel.specialization];
+    if (!image) image = with_image(kernel, key_.problem, device_, planner_.directory_).image;
+    return image;
+  }
+
+  jit::Plan plan_with(const jit::Kernel& kernel) {
+    std::shared_ptr<jit::Module>& module = context_.modules[jit::hash_hex(*kernel.image)];
+    if (!module) module = jit::load_module(*kernel.image);
+    return {kernel, module, key_.problem, device_};
+  }
+
+  /// The generic kernel was compiled ahead of time, so it would leave a user's function out.
+  jit::Plan generic_plan(const jit::Kernel& generic) {
+    const auto lack = jit::why_not_applicable(*generic.strategy, key_.problem, device_);
+    if (!lack) return plan_with(generic);
+    if (refused_by_compiler_ && key_.problem.function != nullptr) {
+      throw jit::InputError("problem.function does not compile:\n" + build_failure_);
+    }
+    throw jit::Error(fmt::format(
+        "{} needs a kernel compiled for it, and the cache has none{}: {}",
+        jit::describe(key_.problem), winners_.warning.empty() ? "" : " (" + winners_.warning + ")",
+        build_failure_.empty() ? "no built-in strategy takes it; tune it with one of your own"
+                               : build_failure_));
+  }
+
+  Planner& planner_;
+  const Key& key_;
+  Context& context_;
+  const jit::Device& device_;
+  Winners& winners_;
+  std::string warning_;
+  std::vector<Entry> entries_;
+  std::optional<jit::Plan> plan_;
+  int failed_builds_ = 0;
+  std::string build_failure_;  ///< The first.
+  bool refused_by_compiler_ = false;
+};
 
 std::size_t Planner::KeyHash::operator()(const Key& key) const {
   const jit::Problem& p = key.problem;
@@ -54,13 +160,14 @@ std::size_t Planner::KeyHash::operator()(const Key& key) const {
   return hash;
 }
 
-std::shared_ptr<const ReadyPlan> Planner::plan_for(const jit::Problem& problem) {
+ReadyPlan Planner::plan_for(const jit::Problem& problem) {
   const Key key{current_context(), with_typical_scalars(problem)};
-  if (auto plan = find(key)) return plan;
+  if (auto plan = find(key)) return std::move(*plan);
 
   const std::lock_guard making(making_);
-  if (auto plan = find(key)) return plan;  // Another thread made it meanwhile.
-  auto plan = std::make_shared<const ReadyPlan>(make(key));
+  if (auto plan = find(key)) return std::move(*plan);  // Another thread made it meanwhile.
+  const RelaxedCapture relaxed;
+  ReadyPlan plan = Making(*this, key).run();
 
   const std::lock_guard lock(plans_mutex_);
   if (plans_.size() >= kMostPlans) plans_.clear();
@@ -68,69 +175,17 @@ std::shared_ptr<const ReadyPlan> Planner::plan_for(const jit::Problem& problem) 
   return plan;
 }
 
-std::shared_ptr<const ReadyPlan> Planner::find(const Key& key) {
+std::optional<ReadyPlan> Planner::find(const Key& key) {
   const std::shared_lock lock(plans_mutex_);
   const auto found = plans_.find(key);
-  return found == plans_.end() ? nullptr : found->second;
+  return found == plans_.end() ? std::nullopt : std::optional(found->second);
 }
 
-ReadyPlan Planner::make(const Key& key) {
-  const RelaxedCapture relaxed;
-  Context& context = context_for(key.context);
-  const jit::Device& device = context.device;
-  const Winners& winners = winners_for(device.arch);
-
-  const auto plan_with = [&](const jit::Kernel& kernel) {
-    std::shared_ptr<jit::Module>& module = context.modules[jit::hash_hex(*kernel.image)];
-    if (!module) module = jit::load_module(*kernel.image);
-    return jit::Plan(kernel, module, key.problem, device);
-  };
-
-  std::optional<jit::Plan> plan;
-  std::string warning = winners.warning;
-  int failed_builds = 0;
-  const auto try_choice = [&](const Choice& choice) {
-    const bool stored = choice.kernel.image != nullptr;
-    if (!stored && failed_builds >= kMostFailedBuilds) return false;
-    try {
-      plan = plan_with(stored ? choice.kernel : built(choice.kernel, key.problem, device));
-    } catch (const jit::Error& error) {
-      if (!stored) ++failed_builds;
-      if (warning.empty()) {
-        warning = fmt::format("passed over {}: {}", choice.kernel.strategy->name, error.what());
-      }
-    }
-    return plan.has_value();
-  };
-  const Choice choice =
-      choose({winners.entries, shipped_winners(device.arch)}, key.problem, device, try_choice);
-  if (!plan && !jit::can_serve(choice.kernel, key.problem, device)) {
-    throw jit::Error(fmt::format("no kernel could be built for {}: {}", jit::describe(key.problem),
-                                 warning.empty() ? "no built-in strategy takes it" : warning));
-  }
-  try {
-    misses_.note(key.problem, choice.match);
-  } catch (const jit::InputError& error) {
-    if (warning.empty()) warning = error.what();
-  }
-
-  return {plan ? *plan : plan_with(choice.kernel),
-          key.context,
-          context.pool,
-          choice.match,
-          choice.shipped,
-          choice.kernel.strategy->name,
-          jit::to_text(choice.kernel.config),
-          warning,
-          choice.match == Match::exact ? choice.time_us : 0,
-          choice.match == Match::exact ? choice.vendor_us : 0};
-}
-
-const Planner::Winners& Planner::winners_for(int arch) {
+Planner::Winners& Planner::winners_for(int arch) {
   const auto [place, first_use] = winners_.try_emplace(arch);
   if (first_use) {
     try {
-      place->second.entries = read_entries(directory_, arch);
+      place->second.catalogue.emplace(directory_, arch);
     } catch (const jit::Error& error) {
       place->second.warning = error.what();
     }
@@ -140,15 +195,18 @@ const Planner::Winners& Planner::winners_for(int arch) {
 
 Planner::Context& Planner::context_for(ContextId id) {
   if (const auto known = contexts_.find(id); known != contexts_.end()) return known->second;
-  const CUdevice device = current_device();
-  return contexts_[id] = {jit::detect_device(device), std::make_shared<WorkspacePool>(device), {}};
+  return contexts_[id] = {
+             jit::detect_device(current_device()), std::make_shared<WorkspacePool>(), {}};
 }
 
-jit::Kernel Planner::built(const jit::Kernel& kernel, const jit::Problem& problem,
-                           const jit::Device& device) {
-  auto& image = built_images_[kernel.strategy->source_hash + kernel.specialization];
-  if (!image) image = with_image(kernel, problem, device, directory_).image;
-  return {kernel.strategy, kernel.config, kernel.specialization, image};
+/// Parsing all the built-in strategies would take longer than the rest of a first call.
+jit::StrategyPtr Planner::builtin_named(const std::string& name) {
+  jit::StrategyPtr& strategy = builtins_[name];
+  if (strategy) return strategy;
+  for (const jit::EmbeddedFile& file : jit::list_builtin_files("search_spaces")) {
+    if (std::filesystem::path(file.path).stem() == name) strategy = jit::load_strategy(name);
+  }
+  return strategy;
 }
 
 }  // namespace tilesmith::cache

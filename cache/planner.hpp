@@ -5,33 +5,17 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
-#include "cache/choice.hpp"
-#include "cache/context.hpp"
+#include "cache/arguments.hpp"
+#include "cache/catalogue.hpp"
 #include "cache/misses.hpp"
-#include "jit/plan.hpp"
+#include "cache/plan_index.hpp"
 
 namespace tilesmith::cache {
-
-struct ReadyPlan {
-  jit::Plan plan;
-  ContextId context = 0;
-  std::shared_ptr<WorkspacePool> pool;
-  Match match = Match::untuned;
-  bool shipped = false;
-  std::string strategy;
-  std::string config;
-  std::string warning;
-  double time_us = 0;  ///< Of an exact match; otherwise 0.
-  double vendor_us = 0;
-
-  /// A null `operands.workspace` asks for managed workspace; otherwise it has `workspace_bytes`.
-  void launch(const jit::Operands& operands, std::size_t workspace_bytes, CUstream stream) const;
-};
 
 /// Safe across threads. Making one plan does not hold up the look-up of others.
 class Planner {
@@ -40,7 +24,17 @@ class Planner {
       : directory_(std::move(directory)), misses_(std::move(misses)) {}
 
   /// For the current context. Problems that differ only in their scalars' values share a plan.
-  std::shared_ptr<const ReadyPlan> plan_for(const jit::Problem& problem);
+  ReadyPlan plan_for(const jit::Problem& problem);
+
+  /// Calls `use` with the same plan. This is the quick way: copying a plan, as `plan_for` does,
+  /// counts references in memory that all threads write.
+  template <typename Use>
+  void with_plan(const tilesmith_problem& asked, const Use& use) {
+    if (const ReadyPlan* known = index_.find(asked)) return use(*known);
+    const ReadyPlan plan = plan_for(row_major_problem(asked));
+    index_.add(asked, plan);
+    use(plan);
+  }
 
  private:
   struct Key {
@@ -53,8 +47,8 @@ class Planner {
   };
 
   struct Winners {
-    std::vector<Entry> entries;
-    std::string warning;  ///< Why there are none.
+    std::optional<Catalogue> catalogue;
+    std::string warning;  ///< Why there is none.
   };
   struct Context {
     jit::Device device;
@@ -62,24 +56,27 @@ class Planner {
     /// By the image's hash. Never dropped: a captured graph may still use a plan's code.
     std::map<std::string, std::shared_ptr<jit::Module>> modules;
   };
+  class Making;
 
-  std::shared_ptr<const ReadyPlan> find(const Key& key);
-  ReadyPlan make(const Key& key);
-  const Winners& winners_for(int arch);
+  std::optional<ReadyPlan> find(const Key& key);
+  Winners& winners_for(int arch);
   Context& context_for(ContextId id);
-  jit::Kernel built(const jit::Kernel& kernel, const jit::Problem& problem,
-                    const jit::Device& device);
+  jit::StrategyPtr builtin_named(const std::string& name);
 
   const std::filesystem::path directory_;
   const MissRecord misses_;
 
-  std::mutex making_;  ///< Guards the next three. Taken before `plans_mutex_`.
+  std::mutex making_;  ///< Guards the next four. Taken before `plans_mutex_`.
   std::map<int, Winners> winners_;
   std::map<ContextId, Context> contexts_;
+  std::map<std::string, jit::StrategyPtr> builtins_;
   std::map<std::string, std::shared_ptr<const std::string>> built_images_;
 
+  /// Behind the index: one plan for all the spellings of a problem, and the plans past its limit.
   std::shared_mutex plans_mutex_;
-  std::unordered_map<Key, std::shared_ptr<const ReadyPlan>, KeyHash> plans_;
+  std::unordered_map<Key, ReadyPlan, KeyHash> plans_;
+
+  PlanIndex index_;
 };
 
 }  // namespace tilesmith::cache

@@ -47,4 +47,7 @@ std::vector<Entry> read_entries(const std::filesystem::path& directory, int arch
 void store_entry(const std::filesystem::path& directory, const Entry& entry,
                  const std::optional<jit::Kernel>& timed_against);
 
+/// The same for many entries of one architecture, with one replacement of the file.
+void store_entries(const std::filesystem::path& directory, const std::vector<Entry>& entries);
+
 }  // namespace tilesmith::cache

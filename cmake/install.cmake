@@ -6,7 +6,9 @@ include(CMakePackageConfigHelpers)
 install(TARGETS tilesmith EXPORT tilesmith INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY cache/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-install(TARGETS tilesmith_cli)
+if(TILESMITH_BUILD_TUNER)
+  install(TARGETS tilesmith_cli)
+endif()
 
 # The library's dependencies are all private, so its exported target is the whole package.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilesmith)

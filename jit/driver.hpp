@@ -29,6 +29,7 @@
   X(cuCtxGetId)                        \
   X(cuCtxSynchronize)                  \
   X(cuStreamGetCtx)                    \
+  X(cuStreamGetId)                     \
   X(cuStreamIsCapturing)               \
   X(cuStreamSynchronize)               \
   X(cuThreadExchangeStreamCaptureMode) \

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <atomic>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -21,7 +23,7 @@ static_assert(sizeof(CUtensorMap) == kTensorMapBytes);
 constexpr std::size_t kBuffers = static_cast<std::size_t>(Buffer::null) + 1;
 using Pointers = std::array<const void*, kBuffers>;
 using Alignments = std::array<std::size_t, kBuffers>;
-using TensorMaps = std::array<CUtensorMap, kMaxTensorMaps>;
+using Encoding = std::array<std::byte, kTensorMapBytes>;
 
 /// The alignment that each pointer must have, or 0 if it is not used.
 Alignments needed_alignments(const Problem& p, const Launch& launch) {
@@ -77,7 +79,7 @@ void* pointer_to(const Address& address, const Pointers& pointers) {
   return static_cast<char*>(const_cast<void*>(base)) + address.offset_bytes;
 }
 
-void encode(const TensorMap& map, const Pointers& pointers, CUtensorMap& encoded) {
+Encoding encode(const TensorMap& map, void* base) {
   constexpr std::array<cuuint32_t, kMaxTensorRank> kUnitSteps{1, 1, 1, 1, 1};
   constexpr cuuint64_t kNoStride = 0;
   const auto type = map.element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
@@ -92,12 +94,30 @@ void encode(const TensorMap& map, const Pointers& pointers, CUtensorMap& encoded
                          : map.l2_promotion_bytes == 64  ? CU_TENSOR_MAP_L2_PROMOTION_L2_64B
                          : map.l2_promotion_bytes == 128 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
                                                          : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
+  CUtensorMap encoded{};
   const CUresult result = driver().cuTensorMapEncodeTiled(
-      &encoded, type, static_cast<cuuint32_t>(map.dims.size()), pointer_to(map.address, pointers),
-      map.dims.data(), map.strides_bytes.empty() ? &kNoStride : map.strides_bytes.data(),
-      map.box.data(), kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
+      &encoded, type, static_cast<cuuint32_t>(map.dims.size()), base, map.dims.data(),
+      map.strides_bytes.empty() ? &kNoStride : map.strides_bytes.data(), map.box.data(),
+      kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) check(result, "encoding tensor map " + map.name);
+  return std::bit_cast<Encoding>(encoded);
+}
+
+/// An application passes the same pointers again and again, so each thread keeps its last
+/// encodings. `map_id` is not 0 and, unlike the map's address, never names another map.
+const Encoding& encoding_of(const TensorMap& map, std::uint64_t map_id, void* base) {
+  struct Kept {
+    std::uint64_t map_id;
+    void* base;
+    Encoding encoding;
+  };
+  constexpr int kSlotBits = 7;
+  thread_local std::array<Kept, 1 << kSlotBits> kept{};
+  const std::uint64_t hash = (reinterpret_cast<std::uintptr_t>(base) + map_id) * 0x9E3779B97F4A7C15;
+  Kept& slot = kept[hash >> (64 - kSlotBits)];
+  if (slot.map_id != map_id || slot.base != base) slot = {map_id, base, encode(map, base)};
+  return slot.encoding;
 }
 
 template <typename T>
@@ -149,6 +169,7 @@ struct Plan::State {
   bool supports_alpha_beta = false;
   Launch launch;
   Alignments alignments{};
+  std::uint64_t first_map_id = 0;
   std::shared_ptr<Module> module;
   std::vector<CUfunction> functions;  ///< One for each step.
 };
@@ -160,6 +181,8 @@ Plan::Plan(const Kernel& kernel, std::shared_ptr<Module> module, const Problem& 
   state->supports_alpha_beta = kernel.strategy->definition->supports(Feature::alpha_beta);
   state->launch = resolve_launch(*kernel.strategy, kernel.config, problem, device);
   state->alignments = needed_alignments(problem, state->launch);
+  static std::atomic<std::uint64_t> next_map_id = 1;
+  state->first_map_id = next_map_id.fetch_add(state->launch.tensor_maps.size());
   for (const LaunchStep& step : state->launch.steps) {
     state->functions.push_back(module->prepare(step, device));
   }
@@ -178,8 +201,11 @@ void Plan::launch(const Operands& operands, CUstream stream) const {
                           operands.workspace, nullptr};
   check_pointers(pointers, state_->alignments);
   check_scalars(operands, state_->problem, state_->supports_alpha_beta);
-  TensorMaps maps;
-  for (std::size_t i = 0; i < tensor_maps.size(); ++i) encode(tensor_maps[i], pointers, maps[i]);
+  std::array<Encoding, kMaxTensorMaps> maps;
+  for (std::size_t i = 0; i < tensor_maps.size(); ++i) {
+    const TensorMap& map = tensor_maps[i];
+    maps[i] = encoding_of(map, state_->first_map_id + i, pointer_to(map.address, pointers));
+  }
 
   const DType accumulator = accumulator_dtype(state_->problem.dtype);
   alignas(kTensorMapAlignment) std::array<std::byte, kMaxArgumentBytes> bytes;

@@ -1,12 +1,20 @@
 tilesmith_add_tests(cache_tests
-  SOURCES arguments_test.cpp choice_test.cpp compiled_test.cpp gemm_ex_test.cpp sqlite_test.cpp
-          store_test.cpp
+  SOURCES arguments_test.cpp catalogue_test.cpp choice_test.cpp compiled_test.cpp gemm_ex_test.cpp
+          sqlite_test.cpp store_test.cpp
   LIBRARIES tilesmith_cache)
 
+# The program is its own CUDA driver; see fake_driver.hpp.
+tilesmith_add_tests(planner_tests SOURCES fake_driver.cpp planner_test.cpp LIBRARIES tilesmith_api)
+target_link_options(planner_tests PRIVATE LINKER:-soname,libcuda.so.1 LINKER:--export-dynamic)
+
 tilesmith_add_tests(cache_gpu_tests
-  SOURCES api_gpu_test.cpp
+  SOURCES api_gpu_test.cpp streams_gpu_test.cpp untuned_gpu_test.cpp
   LIBRARIES tilesmith_api CUDA::cudart_static
   LABEL gpu)
+
+add_executable(api_benchmark api_benchmark.cpp)
+target_link_libraries(api_benchmark
+  PRIVATE tilesmith_api benchmark::benchmark CUDA::cublasLt CUDA::cudart_static)
 
 add_executable(c_api_test api_test.c)
 set_target_properties(c_api_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
@@ -30,4 +38,16 @@ add_test(NAME Library.WorksInstalledAndMoved
 set_tests_properties(Library.WorksInstalledAndMoved PROPERTIES LABELS host)
 if(NOT PKG_CONFIG)
   set_tests_properties(Library.WorksInstalledAndMoved PROPERTIES DISABLED ON)
+endif()
+
+# It compiles the library anew, so it has a label of its own.
+find_package(Git QUIET)
+add_test(NAME Library.WorksByFetchContent
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DGIT=${GIT_EXECUTABLE}
+          -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/fetch_test -DCC=${CMAKE_C_COMPILER}
+          -DCXX=${CMAKE_CXX_COMPILER} -DNVCC=${CMAKE_CUDA_COMPILER}
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/fetch_test.cmake)
+set_tests_properties(Library.WorksByFetchContent PROPERTIES LABELS slow)
+if(NOT GIT_FOUND)
+  set_tests_properties(Library.WorksByFetchContent PROPERTIES DISABLED ON)
 endif()

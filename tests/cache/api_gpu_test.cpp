@@ -6,72 +6,12 @@
 #include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
 
-#include <thread>
-
-#include "cache/arguments.hpp"
-#include "cache/generic.hpp"
 #include "cache/misses.hpp"
-#include "tests/cache/fixtures.hpp"
-#include "tests/cache/gpu_fixtures.hpp"
-#include "tilesmith/tilesmith.hpp"
+#include "tests/cache/api_fixture.hpp"
+#include "tests/cache/stand_ins.hpp"
 
 namespace tilesmith::cache::testing {
 namespace {
-
-class Api : public ::testing::Test {
- protected:
-  void SetUp() override {
-    int devices = 0;
-    if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) GTEST_SKIP() << "no GPU";
-  }
-
-  /// A handle whose cache holds this kernel as the problem's winner.
-  Handle handle_with(const jit::Kernel& kernel, const Problem& problem) {
-    const auto directory = folder.path() / std::to_string(++caches);
-    store_entry(directory,
-                entry_of(kernel.strategy, kernel.config, *kernel.image, row_major_problem(problem),
-                         jit::detect_device()),
-                {});
-    return Handle(directory.string());
-  }
-
-  /// Its winner multiplies into workspace, then copies to D.
-  Handle handle_with_workspace(const Problem& problem) {
-    folder.write("staged.cu", R"(
-      extern "C" __global__ void multiply(const float* a, const float* b, float* out, int n, int k) {
-        float sum = 0;
-        for (int i = 0; i < k; ++i) sum += a[blockIdx.x * k + i] * b[i * n + threadIdx.x];
-        out[blockIdx.x * n + threadIdx.x] = sum;
-      }
-      extern "C" __global__ void copy_out(const float* from, float* to, int n) {
-        to[blockIdx.x * n + threadIdx.x] = from[blockIdx.x * n + threadIdx.x];
-      })");
-    const jit::StrategyPtr staged = jit::load_strategy(folder.write("staged.yaml", R"(
-      name: staged
-      operation: gemm
-      source: staged.cu
-      workspace: {product: {bytes: m * n * 4}}
-      launch:
-        - {kernel: multiply, grid: [m], block: [n], args: [a, b, product, n, k]}
-        - {kernel: copy_out, grid: [m], block: [n], args: [product, d, n]})"));
-    return handle_with(
-        jit::build_kernel(staged, {}, row_major_problem(problem), jit::detect_device()), problem);
-  }
-
-  template <typename In, typename Out>
-  void expect_generic_is_right(const Problem& problem, double tolerance = 0) {
-    SCOPED_TRACE(jit::describe(row_major_problem(problem)));
-    const Handle generic = handle_with(generic_kernel(), problem);
-    EXPECT_EQ(generic.query(problem).strategy, "generic");
-    const Case<In, Out> test(problem);
-    generic.gemm(problem, test.operands());
-    EXPECT_TRUE(test.is_right(tolerance));
-  }
-
-  ScratchDirectory folder;
-  const Handle handle{folder.path().string()};
-  int caches = 0;
-};
 
 TEST_F(Api, MultipliesTwoByTwoInF64) {
   const DeviceVector<double> a({1, 2, 3, 4}), b({5, 6, 7, 8}), d({0, 0, 0, 0});
@@ -170,60 +110,87 @@ TEST_F(Api, GemmTakesAnOffsetPointerThatAPlanRefuses) {
   EXPECT_EQ(d.download().at(0), 70);
 }
 
-TEST_F(Api, WorkspaceMayBeTheCallersAndAPlanOutlivesItsHandle) {
-  const Problem problem(32, 64, 16, TILESMITH_F32);
-  const Plan plan = handle_with_workspace(problem).plan(problem);
-  EXPECT_EQ(plan.info().match, "exact");
-  ASSERT_EQ(plan.workspace_bytes(), 32U * 64 * 4);
-
-  const FloatCase test(problem);
-  const DeviceVector<char> workspace{std::vector<char>(plan.workspace_bytes())};
-  Operands operands = test.operands();
-  operands.workspace = workspace.data();
-  operands.workspace_bytes = plan.workspace_bytes() - 1;
-  EXPECT_THROW(plan.launch(operands), Error);
-  ++operands.workspace_bytes;
-  plan.launch(operands);
-  EXPECT_TRUE(test.is_right());
-}
-
-TEST_F(Api, AFirstCallWithManagedWorkspaceCanBeCaptured) {
-  const Problem problem(32, 64, 16, TILESMITH_F32);
-  const Handle staged = handle_with_workspace(problem);
-  const FloatCase test(problem);
-  const Stream stream;
-
-  cudaGraph_t graph = nullptr;
-  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
-  EXPECT_NO_THROW(staged.gemm(problem, test.operands(), stream.get()));
-  check(cudaStreamEndCapture(stream.get(), &graph));
-  EXPECT_EQ(staged.query(problem).strategy, "staged");
-  EXPECT_FALSE(test.is_right()) << "capturing must not run it";
-
-  cudaGraphExec_t replay = nullptr;
-  check(cudaGraphInstantiate(&replay, graph, 0));
-  for (int i = 0; i < 3; ++i) check(cudaGraphLaunch(replay, stream.get()));
-  EXPECT_TRUE(test.is_right());
-  check(cudaGraphExecDestroy(replay));
-  check(cudaGraphDestroy(graph));
-}
-
-TEST_F(Api, ThreadsShareAHandleOnSeparateStreams) {
-  const Handle staged = handle_with_workspace(Problem(32, 64, 16, TILESMITH_F32));
-  std::vector<std::jthread> threads;
-  threads.reserve(8);
-  for (int i = 0; i < 8; ++i) {
-    threads.emplace_back([&staged, i] {
-      EXPECT_NO_THROW({
-        const Problem problem(32 + i / 2, 64, 16, TILESMITH_F32);
-        EXPECT_EQ(staged.query(problem).strategy, "staged");  // With no context current yet.
-        const Stream stream;
-        const FloatCase test(problem, i);
-        for (int call = 0; call < 50; ++call) staged.gemm(problem, test.operands(), stream.get());
-        EXPECT_TRUE(test.is_right());
-      });
-    });
+TEST_F(Api, PaddedRowsAtOddOffsetsInPlace) {
+  for (const int offset : {1, 8}) {
+    Problem problem(72, 88, 104, TILESMITH_F16);
+    problem.layout = TILESMITH_NT;
+    problem.lda = problem.ldb = problem.ldc = problem.ldd = 104 + offset;
+    problem.beta = -1;
+    const Case<__half, __half> test(problem, 1, offset);
+    Operands operands = test.operands();
+    operands.c = operands.d;
+    handle.gemm(problem, operands);
+    EXPECT_TRUE(test.is_right()) << "offset " << offset;
   }
+}
+
+TEST_F(Api, ScalesBiasAndBatchInBothOrders) {
+  for (const int order : {TILESMITH_ROW_MAJOR, TILESMITH_COLUMN_MAJOR}) {
+    SCOPED_TRACE(order == TILESMITH_ROW_MAJOR ? "row-major" : "column-major");
+    Problem problem(48, 80, 96, TILESMITH_E4M3);
+    problem.out_dtype = TILESMITH_F32;
+    problem.order = order;
+    problem.layout = order == TILESMITH_ROW_MAJOR ? TILESMITH_NT : TILESMITH_TN;
+    problem.batch = 3;
+    problem.scale_a = TILESMITH_SCALE_ROW;
+    problem.scale_b = TILESMITH_SCALE_TENSOR;
+    problem.bias = 1;
+    problem.activation = TILESMITH_RELU;
+    const Case<__nv_fp8_e4m3, float> test(problem);
+    handle.gemm(problem, test.operands());
+    const Info info = handle.query(problem);
+    EXPECT_TRUE(test.is_right()) << info.strategy << " " << info.config;
+    EXPECT_EQ(info.warning, "");
+    expect_generic_is_right<__nv_fp8_e4m3, float>(problem);
+  }
+}
+
+TEST_F(Api, AFunctionIsAppliedLast) {
+  Problem problem(40, 72, 64, TILESMITH_F16);
+  problem.out_dtype = TILESMITH_F32;
+  problem.bias = 1;
+  problem.activation = TILESMITH_RELU;
+  problem.function = "__device__ float epilogue(float x) { return 3 - x * x; }";
+  const Case<__half, float> test(problem);
+  handle.gemm(problem, test.operands());
+  const Info info = handle.query(problem);
+  EXPECT_TRUE(test.is_right(0, [](double x) { return 3 - x * x; }))
+      << info.strategy << " " << info.config;
+}
+
+/// Exits with 0 if the answer is right and no library of the toolkit has been loaded.
+[[noreturn]] void multiply_from(const char* cache, const Problem& problem) {
+  const Handle handle(cache);
+  const Case<__half, __half> test(problem);
+  handle.gemm(problem, test.operands());
+  const bool right = test.is_right();
+  std::string faults = right ? "" : "a wrong answer\n";
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    for (const char* library : {"libnvrtc", "libcublas", "libcurand", "libcudart"}) {
+      if (line.find(library) != std::string::npos) faults += line + '\n';
+    }
+  }
+  if (handle.query(problem).match != "nearest") faults += "not the stored kernel\n";
+  std::fputs(faults.c_str(), stderr);
+  std::_Exit(faults.empty() ? 0 : 1);
+}
+
+TEST_F(Api, ATunedCacheNeedsOnlyTheDriver) {
+  // This style runs the test again in a new process, which finds the folder in its environment.
+  ::testing::GTEST_FLAG(death_test_style) = "threadsafe";
+  constexpr const char* kVariable = "TILESMITH_TEST_FOLDER";
+  if (std::getenv(kVariable) == nullptr) {
+    setenv(kVariable, folder.path().c_str(), 1);
+    const jit::Problem tuned = row_major_problem(Problem(128, 128, 128, TILESMITH_F16));
+    store_entries(folder.path(),
+                  stand_in_entries({tuned}, jit::detect_device(), ScratchDirectory().path()));
+  } else {
+    std::filesystem::remove(folder.path());  // The new process runs no destructor.
+  }
+  EXPECT_EXIT(multiply_from(std::getenv(kVariable), Problem(100, 128, 128, TILESMITH_F16)),
+              ::testing::ExitedWithCode(0), "");
+  unsetenv(kVariable);
 }
 
 TEST_F(Api, ADamagedCacheOrBinaryGivesAWarningAndARightAnswer) {

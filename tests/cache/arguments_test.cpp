@@ -32,6 +32,23 @@ TEST(Arguments, ColumnMajorSwapsTheOperands) {
   EXPECT_EQ(operands.b, &a);
 }
 
+TEST(Arguments, ColumnMajorSwapsTheScalesAndTheirPointers) {
+  Problem given(2, 3, 4, TILESMITH_E4M3);
+  given.order = TILESMITH_COLUMN_MAJOR;
+  given.scale_a = TILESMITH_SCALE_ROW;
+  EXPECT_EQ(jit::describe(row_major_problem(given)), "3x2x4 e4m3 nn scale_b=row");
+
+  float value = 0;
+  Operands operands(&value, &value, &value);
+  operands.scale_a = &value;
+  EXPECT_EQ(row_major_operands(given, operands).scale_a, nullptr);
+  EXPECT_EQ(row_major_operands(given, operands).scale_b, &value);
+  operands.scale_b = &value;
+  EXPECT_THROW(row_major_operands(given, operands), jit::InputError);
+  given.scale_b = 3;
+  EXPECT_THROW(row_major_problem(given), jit::InputError);
+}
+
 TEST(Arguments, StridesArePackedUnlessGiven) {
   Problem given(2, 3, 4, TILESMITH_F32);
   given.batch = 5;

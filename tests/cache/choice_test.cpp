@@ -12,23 +12,34 @@ class Choose : public ::testing::Test {
  protected:
   Choice choice_for(const jit::Problem& problem,
                     const std::function<bool(const Choice&)>& accept = {}) {
-    return choose({entries, shipped, [this]() -> const auto& { return strategies;
-  }}, problem,
-                  device, accept);
-}  // namespace
-std::string strategy_for(const jit::Problem& problem) {
-  return choice_for(problem).kernel.strategy->name;
-}
-void ship(const jit::Problem& problem, const std::string& strategy, std::int64_t tile) {
-  shipped.push_back({problem, device, strategy, {{"TILE", tile}}, 5, true});
-}
+    Sources sources{entries, shipped};
+    sources.strategies = [this]() -> const std::vector<jit::StrategyPtr>& { return strategies; };
+    return choose(sources, problem, device, accept);
+  }
+  std::string strategy_for(const jit::Problem& problem) {
+    return choice_for(problem).kernel.strategy->name;
+  }
+  void ship(const jit::Problem& problem, const std::string& strategy, std::int64_t tile) {
+    shipped.push_back({problem, device, strategy, {{"TILE", tile}}, 5, true});
+  }
 
-const jit::Problem square = f32_problem(64, 64, 64);
-jit::Device device = jit::typical_device(90);
-std::vector<Entry> entries;
-std::vector<ShippedWinner> shipped;
-std::vector<jit::StrategyPtr> strategies;
-};  // namespace tilesmith::cache::testing
+  const jit::Problem square = f32_problem(64, 64, 64);
+  jit::Device device = jit::typical_device(90);
+  std::vector<Entry> entries;
+  std::vector<ShippedWinner> shipped;
+  std::vector<jit::StrategyPtr> strategies;
+
+  /// Its estimate counts whole tiles of 16 * TILE rows, and large tiles are a little quicker.
+  const jit::StrategyPtr modelled =
+      made_up_strategy("modelled", "estimate: round_up(m, 16 * TILE) * (100 - TILE / 4)");
+  void tune(std::int64_t m, std::int64_t tile, double time_us) {
+    entries.push_back(entry_of(modelled, {{"TILE", tile}}, "", f32_problem(m, 64, 64), device));
+    entries.back().time_us = time_us;
+  }
+  std::int64_t rows_of_choice(std::int64_t m) {
+    return choice_for(f32_problem(m, 64, 64)).tuned_for.value_or(jit::Problem{}).m;
+  }
+};
 
 TEST_F(Choose, AnExactEntryComesFirst) {
   entries = {made_up_entry(f32_problem(65, 64, 64), 8), made_up_entry(square, 16)};
@@ -103,6 +114,42 @@ TEST_F(Choose, ACloseShippedWinnerBeatsADistantEntry) {
   EXPECT_FALSE(choice_for(f32_problem(128, 64, 64)).shipped);
 }
 
+TEST_F(Choose, ThePredictedTimeSeesHalfEmptyTilesThatTheDistanceDoesNot) {
+  tune(128, 8, 12.8);
+  tune(512, 32, 45);
+  EXPECT_EQ(rows_of_choice(500), 512);
+  EXPECT_EQ(rows_of_choice(520), 128);
+  EXPECT_EQ(rows_of_choice(1020), 512);
+  entries[1].time_us = 100;
+  EXPECT_EQ(rows_of_choice(500), 128) << "the measured times count";
+  EXPECT_EQ(rows_of_choice(512), 512) << "but not against an exact match";
+}
+
+TEST_F(Choose, AnEntryWithoutAnEstimateWinsOnlyByBeingTheClosest) {
+  tune(128, 8, 12.8);
+  tune(512, 32, 45);
+  entries.push_back(made_up_entry(f32_problem(700, 64, 64)));
+  EXPECT_EQ(rows_of_choice(690), 700);
+  EXPECT_EQ(rows_of_choice(520), 128);
+}
+
+TEST_F(Choose, NothingIsCompiledNearTheUsersOwnEntries) {
+  strategies = {modelled};
+  tune(1024, 32, 100);
+  ship(f32_problem(1152, 64, 64), "modelled", 8);
+  EXPECT_EQ(rows_of_choice(1152), 1024);
+  EXPECT_EQ(rows_of_choice(8192), 1152);
+}
+
+TEST_F(Choose, RefusalsReachPastTheClosestRivals) {
+  for (std::size_t i = 1; i <= 3 * kMostRivals; ++i) tune(static_cast<std::int64_t>(i), 8, 1);
+  const jit::Problem last = entries.back().problem;
+  EXPECT_EQ(choice_for(f32_problem(1, 64, 64),
+                       [&](const Choice& choice) { return choice.tuned_for == last; })
+                .tuned_for,
+            last);
+}
+
 TEST_F(Choose, DefaultsPreferThisArchitectureThenTheLowerEstimate) {
   strategies = {made_up_strategy("unknown"), made_up_strategy("slow", "estimate: 900"),
                 made_up_strategy("quick", "estimate: 100\ndefault: {TILE: 16}"),
@@ -138,7 +185,8 @@ TEST(Distance, CountsDoublingsAndIsSymmetric) {
 }
 
 TEST(Shipped, AnEntryMakesOneLineThatReadsBack) {
-  const Entry entry = made_up_entry(f32_problem(64, 32, 16), 16);
+  Entry entry = made_up_entry(f32_problem(64, 32, 16), 16);
+  entry.vendor_us = 12.5;
   const std::string line = shipped_line(entry);
   EXPECT_EQ(line.find('\n'), std::string::npos);
 
@@ -149,6 +197,7 @@ TEST(Shipped, AnEntryMakesOneLineThatReadsBack) {
   EXPECT_EQ(winners[1].strategy, "made_up");
   EXPECT_EQ(winners[1].config, entry.kernel.config);
   EXPECT_EQ(winners[1].time_us, 10);
+  EXPECT_EQ(winners[1].vendor_us, 12.5);
   EXPECT_TRUE(winners[1].general);
 
   try {
@@ -165,6 +214,27 @@ TEST(Shipped, EveryWinnerIsAnExactMatchWithTheBuiltInStrategies) {
     const Choice choice = choose(std::vector<Entry>{}, winner.problem, winner.device);
     EXPECT_TRUE(choice.shipped && choice.match == Match::exact) << jit::describe(winner.problem);
   }
+}
+
+TEST(Shipped, WinnersServeOtherEpiloguesBatchesAndSiblingTypes) {
+  const auto is_served = [](const auto& change) {
+    jit::Problem problem;
+    problem.m = problem.n = problem.k = 1536;
+    problem.dtype = problem.out_dtype = jit::DType::bf16;
+    problem.layout = jit::Layout::nt;
+    change(problem);
+    const Choice choice =
+        choose(std::vector<Entry>{}, jit::completed(problem), jit::typical_device(90));
+    return choice.shipped && choice.match == Match::nearest;
+  };
+  EXPECT_TRUE(is_served([](auto& problem) { problem.beta = 1; }));
+  EXPECT_TRUE(is_served([](auto& problem) { problem.dtype = jit::DType::e5m2; }));
+  EXPECT_TRUE(is_served([](auto& problem) { problem.batch = 8; }));
+  EXPECT_TRUE(is_served([](auto& problem) {
+    problem.bias = true;
+    problem.activation = jit::Activation::gelu;
+    problem.scale_a = jit::Scale::row;
+  }));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -35,9 +36,11 @@ class Stream {
 template <typename T>
 class DeviceVector {
  public:
-  explicit DeviceVector(const std::vector<T>& values) : size_(values.size()) {
-    check(cudaMalloc(&memory_, size_ * sizeof(T)));
-    check(cudaMemcpy(memory_, values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice));
+  /// The values start `offset` elements into their allocation.
+  explicit DeviceVector(const std::vector<T>& values, std::size_t offset = 0)
+      : size_(values.size()), offset_(offset) {
+    check(cudaMalloc(&memory_, (offset + size_) * sizeof(T)));
+    check(cudaMemcpy(data(), values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice));
     check(cudaDeviceSynchronize());  // The copy may still be under way, unseen by other streams.
   }
   DeviceVector(std::initializer_list<T> values) : DeviceVector(std::vector<T>(values)) {}
@@ -45,17 +48,18 @@ class DeviceVector {
   DeviceVector& operator=(const DeviceVector&) = delete;
   ~DeviceVector() { cudaFree(memory_); }
 
-  [[nodiscard]] T* data() const { return static_cast<T*>(memory_); }
+  [[nodiscard]] T* data() const { return static_cast<T*>(memory_) + offset_; }
 
   [[nodiscard]] std::vector<T> download() const {
     std::vector<T> values(size_);
     check(cudaDeviceSynchronize());
-    check(cudaMemcpy(values.data(), memory_, size_ * sizeof(T), cudaMemcpyDeviceToHost));
+    check(cudaMemcpy(values.data(), data(), size_ * sizeof(T), cudaMemcpyDeviceToHost));
     return values;
   }
 
  private:
   std::size_t size_;
+  std::size_t offset_;
   void* memory_ = nullptr;
 };
 
@@ -102,7 +106,7 @@ inline double activated(int activation, double x) {
 template <typename In, typename Out>
 class Case {
  public:
-  explicit Case(const Problem& p, int seed = 1)
+  explicit Case(const Problem& p, int seed = 1, std::size_t offset = 0)
       : problem_(p),
         random_(seed),
         shape_a_(p, p.m, p.k, p.layout == TILESMITH_TN || p.layout == TILESMITH_TT, p.lda,
@@ -110,22 +114,27 @@ class Case {
         shape_b_(p, p.k, p.n, p.layout == TILESMITH_NT || p.layout == TILESMITH_TT, p.ldb,
                  p.stride_b),
         shape_d_(p, p.m, p.n, false, p.ldd, p.stride_d),
-        a_(random_values<In>(shape_a_.size())),
-        b_(random_values<In>(shape_b_.size())),
-        c_(random_values<Out>(shape_d_.size())),
-        d_(c_.download()),
-        bias_(random_values<Out>(p.n)) {}
+        a_(random_values<In>(shape_a_.size()), offset),
+        b_(random_values<In>(shape_b_.size()), offset),
+        c_(random_values<Out>(shape_d_.size()), offset),
+        d_(c_.download(), offset),
+        bias_(random_values<Out>(std::max(p.m, p.n))),
+        scale_a_(random_scales(p.m)),
+        scale_b_(random_scales(p.n)) {}
 
   [[nodiscard]] Operands operands() const {
     Operands operands(a_.data(), b_.data(), d_.data());
     operands.c = c_.data();
     if (problem_.bias != 0) operands.bias = bias_.data();
+    if (problem_.scale_a != TILESMITH_SCALE_NONE) operands.scale_a = scale_a_.data();
+    if (problem_.scale_b != TILESMITH_SCALE_NONE) operands.scale_b = scale_b_.data();
     return operands;
   }
 
-  /// Also checks that D's padding is untouched.
-  [[nodiscard]] ::testing::AssertionResult is_right(double tolerance = 0) const {
-    const std::vector<double> expected = expected_d(), got = doubles(d_);
+  /// Also checks that D's padding is untouched. `function` is the problem's, for the CPU.
+  [[nodiscard]] ::testing::AssertionResult is_right(double tolerance = 0,
+                                                    double (*function)(double) = nullptr) const {
+    const std::vector<double> expected = expected_d(function), got = doubles(d_);
     for (std::size_t at = 0; at < got.size(); ++at) {
       if (std::abs(got[at] - expected[at]) <= tolerance) continue;
       return ::testing::AssertionFailure()
@@ -142,6 +151,17 @@ class Case {
     return values;
   }
 
+  /// Powers of two, which keep the answers exact.
+  std::vector<float> random_scales(std::int64_t size) {
+    std::vector<float> scales(size + 1);
+    for (float& scale : scales) scale = std::array{0.25F, 0.5F, 2.F}[random_() % 3];
+    return scales;
+  }
+
+  static double scale_at(const std::vector<double>& scales, int kind, std::int64_t index) {
+    return kind == TILESMITH_SCALE_NONE ? 1 : scales[kind == TILESMITH_SCALE_ROW ? index : 0];
+  }
+
   template <typename T>
   static std::vector<double> doubles(const DeviceVector<T>& vector) {
     std::vector<double> values;
@@ -149,9 +169,10 @@ class Case {
     return values;
   }
 
-  [[nodiscard]] std::vector<double> expected_d() const {
+  [[nodiscard]] std::vector<double> expected_d(double (*function)(double)) const {
     const Problem& p = problem_;
     const std::vector<double> a = doubles(a_), b = doubles(b_), bias = doubles(bias_);
+    const std::vector<double> scale_a = doubles(scale_a_), scale_b = doubles(scale_b_);
     std::vector<double> d = doubles(c_);
     for (std::int64_t at = 0; at < p.batch * p.m * p.n; ++at) {
       const std::int64_t item = at / p.n / p.m, row = at / p.n % p.m, col = at % p.n;
@@ -160,8 +181,10 @@ class Case {
         sum += a[shape_a_.at(item, row, i)] * b[shape_b_.at(item, i, col)];
       }
       double& value = d[shape_d_.at(item, row, col)];
-      value =
-          activated(p.activation, p.alpha * sum + p.beta * value + (p.bias != 0 ? bias[col] : 0));
+      sum *= p.alpha * scale_at(scale_a, p.scale_a, row) * scale_at(scale_b, p.scale_b, col);
+      if (p.bias != 0) sum += bias[p.order == TILESMITH_COLUMN_MAJOR ? row : col];
+      value = activated(p.activation, sum + p.beta * value);
+      if (function != nullptr) value = function(value);
     }
     return d;
   }
@@ -171,6 +194,7 @@ class Case {
   Shape shape_a_, shape_b_, shape_d_;
   DeviceVector<In> a_, b_;
   DeviceVector<Out> c_, d_, bias_;
+  DeviceVector<float> scale_a_, scale_b_;
 };
 
 using FloatCase = Case<float, float>;

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cache/format.hpp"
 #include "cache/sqlite.hpp"
 #include "jit/error.hpp"
 #include "tests/cache/fixtures.hpp"
@@ -49,6 +50,8 @@ TEST_F(Store, AnEntryComesBackWholeAndCanServe) {
   entry.driver_version = "13.0";
   entry.nvrtc_version = "12.4";
   entry.timing_method = "graph";
+  entry.vendor_us = 14;
+  entry.disturbance = "throttled";
   store(entry);
 
   const std::vector<Entry> entries = read();
@@ -60,6 +63,8 @@ TEST_F(Store, AnEntryComesBackWholeAndCanServe) {
   EXPECT_EQ(back.kernel.config, entry.kernel.config);
   EXPECT_EQ(*back.kernel.image, *entry.kernel.image);
   EXPECT_EQ(back.time_us, 12.5);
+  EXPECT_EQ(back.vendor_us, 14);
+  EXPECT_EQ(back.disturbance, "throttled");
   EXPECT_TRUE(back.general);
   ASSERT_EQ(back.runners_up.size(), 1U);
   EXPECT_EQ(back.runners_up[0].config, entry.runners_up[0].config);
@@ -67,6 +72,16 @@ TEST_F(Store, AnEntryComesBackWholeAndCanServe) {
   EXPECT_EQ(back.driver_version + back.nvrtc_version + back.timing_method, "13.012.4graph");
   EXPECT_TRUE(jit::can_serve(back.kernel, entry.problem, entry.device));
   EXPECT_TRUE(read_entries(folder.path(), 80).empty());
+}
+
+TEST(Record, TheFirstVersionsFieldsAreEnough) {
+  const Entry entry = entry_from(R"({"config": {"TILE": 8}, "device": {"arch": 90},
+      "driver_version": "13.0", "general": true, "nvrtc_version": "13.0",
+      "problem": {"m": 1, "n": 2, "k": 3}, "runners_up": [], "searched": {},
+      "specialization": "sm_90 f32 f32 nn TILE=8", "time_us": 10, "timing_method": "graph"})");
+  EXPECT_EQ(entry.problem, f32_problem(1, 2, 3));
+  EXPECT_EQ(entry.vendor_us, 0);
+  EXPECT_EQ(entry.disturbance, "");
 }
 
 TEST_F(Store, ASlowerWinnerAddsOnlyWhatItSearched) {

@@ -181,7 +181,7 @@ TILESMITH_API const char* tilesmith_last_error(void);
 TILESMITH_API const char* tilesmith_match_name(int32_t match);
 
 /* Needs no GPU. A null directory is $TILESMITH_CACHE, else the user's cache folder. The handle
- * reads the cache at its first use on each architecture; open another to see later tuning.
+ * sees the cache as at its first use on each architecture; open another to see later tuning.
  * If $TILESMITH_MISSES names a file now, the handle appends its untuned problems to it. */
 TILESMITH_API tilesmith_status tilesmith_open(const char* cache_directory,
                                               tilesmith_handle** handle);

@@ -1,0 +1,95 @@
+#include "cache/catalogue.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <tuple>
+
+#include "cache/choice.hpp"
+
+namespace tilesmith::cache {
+namespace {
+
+constexpr std::array<std::string_view, 4> kSizeLabels{" m=", " n=", " k=", " batch="};
+
+/// Problems that differ in these never share a binary.
+auto epilogue_of(const jit::Problem& p) {
+  return std::tuple(p.reads_c(), p.bias, p.activation, p.scale_a, p.scale_b, p.function);
+}
+
+jit::Problem with_sizes_of(jit::Problem problem, const jit::Problem& model) {
+  problem.m = model.m;
+  problem.n = model.n;
+  problem.k = model.k;
+  problem.batch = model.batch;
+  return problem;
+}
+
+}  // namespace
+
+/// Sets `family` to the key without the sizes' digits.
+Catalogue::Sizes Catalogue::split_key(const std::string& key, std::string& family) {
+  Sizes sizes{};
+  std::string_view rest = key;
+  family.clear();
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const std::size_t label = rest.find(kSizeLabels[i]);
+    if (label == std::string_view::npos) break;
+    const char* digits = rest.data() + label + kSizeLabels[i].size();
+    const char* end = rest.data() + rest.size();
+    family.append(rest.data(), digits);
+    rest = {std::from_chars(digits, end, sizes[i]).ptr, end};
+  }
+  family.append(rest);
+  return sizes;
+}
+
+const Catalogue::Families& Catalogue::families() {
+  if (families_) return *families_;
+  Families found;
+  std::string family;
+  for (std::string& key : snapshot_.keys()) {
+    const Sizes sizes = split_key(key, family);
+    found[family].push_back({std::move(key), sizes});
+  }
+  return families_.emplace(std::move(found));
+}
+
+std::optional<Entry> Catalogue::exact(const jit::Problem& problem, const jit::Device& device) {
+  std::optional<Entry> entry = snapshot_.find(entry_key(problem, device));
+  if (entry) entry->kernel.strategy = snapshot_.strategy_of(*entry);
+  return entry;
+}
+
+std::vector<Entry> Catalogue::near(const jit::Problem& problem, const jit::Device& device) {
+  std::string types_and_layout;
+  const Sizes asked = split_key(entry_key(problem, device), types_and_layout);
+  types_and_layout.resize(types_and_layout.find(kSizeLabels.back()));
+
+  std::vector<std::pair<double, const Member*>> ranked;
+  for (const auto& [family, members] : families()) {
+    if (!family.starts_with(types_and_layout)) continue;
+    const std::optional<Entry> first = snapshot_.find(members.front().key);
+    if (!first || epilogue_of(first->problem) != epilogue_of(problem)) continue;
+    const double shared =
+        distance(with_sizes_of(first->problem, problem), problem) + distance(first->device, device);
+    for (const Member& member : members) {
+      double sum = shared;
+      for (std::size_t i = 0; i < asked.size(); ++i) sum += doublings(member.sizes[i], asked[i]);
+      ranked.emplace_back(sum, &member);
+    }
+  }
+
+  // A heap, since few are needed and their number is not known.
+  std::ranges::make_heap(ranked, std::greater{});
+  std::vector<Entry> entries;
+  for (; !ranked.empty() && entries.size() < kMostRivals; ranked.pop_back()) {
+    std::ranges::pop_heap(ranked, std::greater{});
+    std::optional<Entry> entry = snapshot_.find(ranked.back().second->key);
+    if (!entry) continue;
+    entry->kernel.strategy = snapshot_.strategy_of(*entry);
+    if (may_serve(*entry, problem, device)) entries.push_back(std::move(*entry));
+  }
+  return entries;
+}
+
+}  // namespace tilesmith::cache

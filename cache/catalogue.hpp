@@ -1,0 +1,47 @@
+// The few entries of a winners' file that matter to one problem, found without reading the others.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cache/snapshot.hpp"
+
+namespace tilesmith::cache {
+
+/// Entries come without their images. For one thread at a time; throws as Snapshot does.
+class Catalogue {
+ public:
+  Catalogue(const std::filesystem::path& directory, int arch) : snapshot_(directory, arch) {}
+
+  /// The entry with this problem's key.
+  std::optional<Entry> exact(const jit::Problem& problem, const jit::Device& device);
+
+  /// The closest entries that may serve the problem: as many as `choose` compares.
+  std::vector<Entry> near(const jit::Problem& problem, const jit::Device& device);
+
+  std::shared_ptr<const std::string> image_of(const Entry& entry) {
+    return snapshot_.image_of(entry);
+  }
+
+ private:
+  using Sizes = std::array<std::int64_t, 4>;  ///< m, n, k and the batch.
+  struct Member {
+    std::string key;
+    Sizes sizes{};
+  };
+  /// Entries whose keys differ only in their sizes, by the rest of the key.
+  using Families = std::map<std::string, std::vector<Member>>;
+
+  static Sizes split_key(const std::string& key, std::string& family);
+  const Families& families();
+
+  Snapshot snapshot_;
+  std::optional<Families> families_;
+};
+
+}  // namespace tilesmith::cache
