@@ -148,7 +148,7 @@ TEST(Edges, CoverSizesPlacementsAndScalars) {
   const auto edges =
       edge_problems(make_problem(4096, 4096, 4096), h100(), [](const Problem&) { return true; });
   const auto any = [&](auto holds) { return std::ranges::any_of(edges, holds); };
-  EXPECT_LE(edges.size(), 50U);
+  EXPECT_LE(edges.size(), 53U);
   EXPECT_TRUE(any([](const Problem& p) { return p.m == 1 && p.n == 1 && p.k == 1; }));
   EXPECT_TRUE(any([](const Problem& p) { return p.k == 0; }));
   EXPECT_TRUE(any([](const Problem& p) { return p.k > 2048; }));

@@ -44,9 +44,9 @@ using jit::kOperands;
 std::vector<Shape> edge_shapes(const jit::Device& device) {
   // Over two waves of the largest tiles, 128 x 256.
   const auto side = std::llround(std::sqrt(2.2 * device.sm_count * 128 * 256)) | 1;
-  return {{1, 1, 1},       {7, 13, 31},     {67, 131, 2311},       {33, 47, 0},   {1, 509, 257},
-          {127, 129, 255}, {5, 263, 4099},  {257, 255, 65},        {251, 1, 193}, {63, 65, 129},
-          {129, 257, 63},  {191, 193, 521}, {side, side + 6, 137}, {131, 1, 2053}};
+  return {{1, 1, 1},       {7, 13, 31},     {67, 131, 2311},       {33, 47, 0},    {1, 509, 257},
+          {127, 129, 255}, {5, 263, 4099},  {257, 255, 65},        {251, 1, 193},  {63, 65, 129},
+          {129, 257, 63},  {191, 193, 521}, {side, side + 6, 137}, {131, 1, 2053}, {1, 97, 1531}};
 }
 
 /// A winner may serve any batch count, whichever it was tuned for.
