@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 #include <span>
@@ -19,7 +20,7 @@ using Json = nlohmann::json;
 
 // These bound the page's size: 50,000 compiler logs would be 200 MB.
 constexpr std::size_t kMostFailureGroups = 100;
-constexpr std::size_t kMostExamples = 10;
+constexpr std::size_t kMostExamples = 500;  ///< Shared equally by the groups.
 constexpr std::size_t kLongestCause = 4000;
 
 std::string text_of(const Json& json, int indent) {
@@ -84,6 +85,7 @@ Json problem_json(const ProblemStudy& study) {
   json["config"] = jit::to_text(best->config);
   json["time_us"] = best->time_us;
   json["vendor_us"] = or_null(best->vendor_us);
+  json["warning"] = tuner::disturbance_warning(best->conditions);
   if (study.problem) {
     json["dtype"] = name_of(study.problem->dtype);
     json["intensity"] = arithmetic_intensity(*study.problem);
@@ -93,13 +95,13 @@ Json problem_json(const ProblemStudy& study) {
   return json;
 }
 
-Json failure_json(const FailureGroup& group) {
+Json failure_json(const FailureGroup& group, std::size_t examples) {
   const Trial& sample = *group.members.front().trial;
   Json json{{"strategy", sample.strategy},
             {"outcome", name_of(sample.outcome)},
             {"headline", headline(sample.cause)},
             {"count", group.members.size()}};
-  for (const auto& [problem, trial] : first(kMostExamples, group.members)) {
+  for (const auto& [problem, trial] : first(examples, group.members)) {
     json["examples"].push_back({{"problem", problem->name},
                                 {"config", jit::to_text(trial->config)},
                                 {"cause", trial->cause.substr(0, kLongestCause)}});
@@ -132,8 +134,9 @@ Json gpu_json(const GpuStudy& gpu) {
     json["roofs"].push_back({{"dtype", name_of(roof.dtype)}, {"tflops", roof.tflops}});
   }
   const std::vector<FailureGroup> groups = failure_groups(gpu);
-  for (const FailureGroup& group : first(kMostFailureGroups, groups)) {
-    json["failures"].push_back(failure_json(group));
+  const std::span<const FailureGroup> listed = first(kMostFailureGroups, groups);
+  for (const FailureGroup& group : listed) {
+    json["failures"].push_back(failure_json(group, kMostExamples / listed.size()));
   }
   return json;
 }

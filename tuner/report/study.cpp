@@ -71,7 +71,7 @@ class CacheReader {
       ProblemStudy& study = problem_for(key, jit::describe(entry.problem), entry.device);
       study.problem = entry.problem;
       study.winner = {entry.kernel.strategy->name, entry.kernel.config, entry.time_us,
-                      entry.vendor_us};
+                      entry.vendor_us, tuner::parse_conditions(entry.disturbance)};
     }
 
     std::vector<tuner::StoredTrial> trials = tuner::read_trials(directory, arch);
@@ -134,6 +134,8 @@ Study read_study(const fs::path& source, std::optional<int> arch) {
   constexpr const char* kAdvice = "run `tilesmith tune`, or name a cache folder or a recording";
   std::error_code error;
   const fs::file_status status = fs::status(source, error);
+  // A folder that cannot be listed would pass for an empty one.
+  if (fs::is_directory(status)) const fs::directory_iterator listing(source, error);
   if (error) {
     throw jit::InputError(fmt::format("{}: {}; {}", source.string(), error.message(), kAdvice));
   }

@@ -10,6 +10,7 @@
 #include "jit/device.hpp"
 #include "jit/problem.hpp"
 #include "jit/value.hpp"
+#include "tuner/conditions.hpp"
 #include "tuner/trial.hpp"
 
 namespace tilesmith::report {
@@ -28,6 +29,7 @@ struct Winner {
   jit::Configuration config;
   double time_us = 0;
   double vendor_us = 0;  ///< 0 if unknown.
+  tuner::Conditions conditions = 0;
 };
 
 struct ProblemStudy {

@@ -34,15 +34,15 @@ function configText(search, row) {
 function cellTitle(search, group, bestUs) {
   const trials = counted(group.trials, 'trial');
   if (group.us === Infinity) return `${trials}, of which none passed`;
-  return `${timeText(group.us)}, ${percentText(bestUs / group.us)} of the best speed, in ${trials}` +
-      `\n${configText(search, group.row)}`;
+  return `${timeText(group.us)}, ${percentText(bestUs / group.us)} of the best speed, ` +
+      `in ${trials}\n${configText(search, group.row)}`;
 }
 
 function cell(tag, search, group, bestUs, text) {
   const title = cellTitle(search, group, bestUs);
   if (group.us === Infinity) return html(tag, {class: 'cell failed', title}, text);
-  const heat = (bestUs / group.us) ** 4;  // The differences near the best are the ones that matter.
-  const classes = ['cell', heat > 0.65 && 'hot', group.us === bestUs && 'best'];
-  return html(
-      tag, {class: classes.filter(Boolean).join(' '), style: `--heat: ${100 * heat}%`, title}, text);
+  const heat = (bestUs / group.us) ** 6;  // The differences near the best are the ones that matter.
+  const classes = ['cell', heat > 0.72 && 'hot', group.us === bestUs && 'best'];
+  const style = `--heat: ${100 * heat}%`;
+  return html(tag, {class: classes.filter(Boolean).join(' '), style, title}, text);
 }

@@ -21,9 +21,8 @@ function failureRow(group) {
 
 function drawFailures(gpu) {
   const unlisted = gpu.failures.reduce((left, group) => left - group.count, gpu.failed);
-  show('failures-note',
-       gpu.failed === 0 ? `None, in ${counted(gpu.trials, 'trial')}.` :
-                          `${countText(gpu.failed)} of ${counted(gpu.trials, 'trial')}, over all problems.`,
+  const failed = gpu.failed > 0 ? countText(gpu.failed) : 'None';
+  show('failures-note', `${failed} of ${counted(gpu.trials, 'trial')}, over all problems.`,
        unlisted > 0 && ` Not listed: ${countText(unlisted)} with rarer causes.`);
   show('failures-rows', gpu.failures.map(failureRow));
 }

@@ -5,6 +5,7 @@ function heatTable(search, down, across) {
   const groups = bestBy(search, (row) => keyOf(down.chosen[row], across.chosen[row]));
   const bestUs = bestTimeUs(search);
   const columns = valuesOf(search, across);
+  const style = `width: ${99 / columns.length}%`;
   const cellAt = (row, column) => {
     const group = groups.get(keyOf(row.index, column.index));
     if (!group) return html('td', {});
@@ -17,7 +18,7 @@ function heatTable(search, down, across) {
           'tr', {}, html('th', {scope: 'row'}, row.text),
           columns.map((column) => cellAt(row, column)))),
       html('tr', {}, html('th', {scope: 'col'}),
-           columns.map((column) => html('th', {scope: 'col'}, column.text))));
+           columns.map((column) => html('th', {scope: 'col', style}, column.text))));
 }
 
 /** The reader's choice of axes is kept in `search.axes`. */

@@ -17,7 +17,8 @@ function drawHeader(study, gpu) {
       html('div', {}, html('dt', {}, label), html('dd', {class: tone}, figure));
   show('totals',
        gpu.speed && total(speedText(gpu.speed),
-                          `cuBLASLt’s speed, geometric mean of ${gpu.compared}`, toneOf(gpu.speed)),
+                          `as fast as cuBLASLt (geometric mean of ${gpu.compared})`,
+                          toneOf(gpu.speed)),
        total(countText(gpu.problems.length), gpu.problems.length === 1 ? 'problem' : 'problems'),
        total(countText(gpu.trials), gpu.trials === 1 ? 'trial' : 'trials'),
        total(countText(gpu.failed), 'failed'),
@@ -38,6 +39,8 @@ function drawProblem(gpu, problem) {
   offer('problem-choice', gpu.problems.map(({name}) => name), gpu.problems.indexOf(problem),
         (index) => choose(gpu.problems[index]));
   show('problem-facts', problemFacts(problem));
+  show('problem-warning', problem.warning && `⚠ In the final race, ${problem.warning}.`);
+  byId('problem-warning').hidden = !problem.warning;
   drawSearch(problem, 0);
   // These two are drawn in pixels, so that their text keeps its size.
   window.onresize = () => {
@@ -52,6 +55,7 @@ function drawGpu(study, index, wantedProblem) {
   gpu.problems.sort((a, b) => (b.speed ?? 0) - (a.speed ?? 0) || (b.tflops ?? 0) - (a.tflops ?? 0));
   byId('gpu').hidden = study.gpus.length === 1;
   offer('gpu', study.gpus.map(gpuName), index, (other) => drawGpu(study, other, wantedProblem));
+  document.body.classList.toggle('few', gpu.problems.length < 8);
   drawHeader(study, gpu);
   drawSpeeds(gpu, study.recording, (problem) => drawProblem(gpu, problem));
   drawFailures(gpu);

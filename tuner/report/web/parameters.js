@@ -8,7 +8,8 @@ function parameterRow(search, parameter, bestUs) {
       bar(0, parameter.explained),
       html('span', {class: 'share'}, percentText(parameter.explained)),
       html('span', {class: 'values'},
-           valuesOf(search, parameter).map(({text, group}) => cell('span', search, group, bestUs, text)),
+           valuesOf(search, parameter)
+               .map(({text, group}) => cell('span', search, group, bestUs, text)),
            hidden > 0 && html('span', {class: 'note'}, `and ${countText(hidden)} more`)));
 }
 

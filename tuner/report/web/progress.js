@@ -33,8 +33,9 @@ function drawProgress(problem) {
   const bestUs = best.at(-1).time_us;
   const last = Math.max(end, 1);
   const chart = plot('progress-chart', {
-    xAxis: axis === 'random_trials' ? logAxis(1, Math.max(last, 10), label) : linearAxis(last, label),
-    yAxis: linearAxis(1, 'speed, of the best trial’s', percentText),
+    xAxis: axis === 'random_trials' ? logAxis(1, Math.max(last, 10), label) :
+                                      linearAxis(last, label),
+    yAxis: linearAxis(1, 'share of the best speed', percentText),
     height: 230,
   });
   const steps = best.map((step) => `H${chart.x(step.at)}V${chart.y(bestUs / step.time_us)}`);

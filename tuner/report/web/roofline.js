@@ -6,8 +6,9 @@ function computeRoofs(chart, roofs, startOf) {
   return roofs.map(({dtype, tflops}, i) => {
     const y = chart.y(tflops);
     labelY = Math.max(y + 4, labelY + 12);
+    const x1 = chart.x(startOf(tflops));
     return svg('g', {style: seriesStyle(i)},
-               svg('line', {class: 'roof', x1: chart.x(startOf(tflops)), x2: chart.right, y1: y, y2: y}),
+               svg('line', {class: 'roof', x1, x2: chart.right, y1: y, y2: y}),
                svg('text', {class: 'roof-label', x: chart.right + 6, y: labelY},
                    `${dtype} ${numberText(tflops)}`));
   });
@@ -38,10 +39,12 @@ function drawRoofline(gpu, chosen, choose) {
   const end = 1.5 * greatest(intensities);
   const start = Math.min(least(intensities) / 1.5, end / 100);
   const floor = Math.min(least(rates) / 1.6, ceiling / 100);
+  // At this height, the card below ends level with the list of problems.
+  const besideList = 19 * gpu.problems.length - 346;
   const chart = plot('roofline-chart', {
     xAxis: logAxis(start, end, 'operations per byte, if each matrix moves once'),
     yAxis: logAxis(floor, ceiling, 'TFLOP/s'),
-    height: 350,
+    height: Math.max(320, Math.min(besideList, 480, 0.6 * byId('roofline-chart').clientWidth)),
     marginRight: 68,
   });
 

@@ -36,7 +36,7 @@ function rateBars(problems) {
 function speedsNote(gpu, recording) {
   const unknown = gpu.problems.length - gpu.compared;
   if (gpu.compared > 0) {
-    return 'Its time over the winner’s, in the tuner’s final race. Within 2% is a tie.' +
+    return 'cuBLASLt’s time over the winner’s in the final race. Within 2% is a tie.' +
         (unknown > 0 ? ` cuBLASLt’s time is unknown for ${counted(unknown, 'problem')}.` : '');
   }
   const why = recording ? 'a recording does not hold its times' :
@@ -55,7 +55,7 @@ function drawSpeeds(gpu, recording, choose) {
       'button',
       {class: 'speed', title: `${problem.name}\n${problemFacts(problem)}`,
        click: () => choose(problem)},
-      html('span', {}, problem.name),
+      html('span', {}, problem.warning && '⚠ ', problem.name),
       html('span', {class: 'note optional'}, problem.strategy),
       html('span', {class: 'note number optional'}, problem.time_us && timeText(problem.time_us)),
       barsOf(problem) || html('span', {class: 'note unknown'}, missing(problem)))));
