@@ -4,6 +4,7 @@ add_library(tilesmith_cache STATIC
   choice.cpp
   compiled.cpp
   context.cpp
+  defaults.cpp
   distance.cpp
   format.cpp
   gemm_ex.cpp
@@ -39,7 +40,7 @@ tilesmith_embed(tilesmith_cache FUNCTION tilesmith::cache::tuned_files
                 BASE ${CMAKE_CURRENT_SOURCE_DIR}/tuned FILES ${tuned_files})
 
 # The API's functions, apart from the shared library so that a program can have them built in.
-add_library(tilesmith_api OBJECT api.cpp)
+add_library(tilesmith_api OBJECT api.cpp instantiate.cpp)
 target_compile_definitions(tilesmith_api PRIVATE TILESMITH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tilesmith_api PUBLIC tilesmith_cache)
 

@@ -58,9 +58,9 @@ void check_info(const tilesmith_info* info) {
 
 /// Writes only the fields that the caller's header has.
 void write_info(const cache::ReadyPlan& ready, tilesmith_info* info) {
-  tilesmith_info full = ready.info;
-  full.struct_size = info->struct_size;
-  std::memcpy(info, &full, std::min(full.struct_size, sizeof full));
+  const std::size_t size = info->struct_size;
+  std::memcpy(info, &ready.info, std::min(size, sizeof ready.info));
+  info->struct_size = size;
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ static_assert(TILESMITH_SILU == static_cast<int>(jit::Activation::silu));
 static_assert(TILESMITH_SCALE_ROW == static_cast<int>(jit::Scale::row));
 
 template <typename Struct>
-Struct read_sized(const Struct* given, const char* name, std::size_t first_bytes) {
+Struct read_other_size(const Struct* given, const char* name, std::size_t first_bytes) {
   if (given == nullptr) throw jit::InputError(fmt::format("{} is null", name));
   const std::size_t size = given->struct_size;
   if (size < first_bytes || size > kMostStructBytes) {
@@ -41,6 +41,12 @@ Struct read_sized(const Struct* given, const char* name, std::size_t first_bytes
   Struct copy{};
   std::memcpy(&copy, given, known);
   return copy;
+}
+
+template <typename Struct>
+Struct read_sized(const Struct* given, const char* name, std::size_t first_bytes) {
+  if (given != nullptr && given->struct_size == sizeof(Struct)) return *given;
+  return read_other_size(given, name, first_bytes);
 }
 
 template <typename Enum>
@@ -79,9 +85,7 @@ jit::Problem with_strides(jit::Problem problem) {
 }  // namespace
 
 tilesmith_problem read_struct(const tilesmith_problem* given) {
-  const tilesmith_problem problem = read_sized(given, "problem", kFirstProblemBytes);
-  if (problem.reserved != 0) throw jit::InputError("problem.reserved must be 0");
-  return problem;
+  return read_sized(given, "problem", kFirstProblemBytes);
 }
 
 tilesmith_operands read_struct(const tilesmith_operands* given) {
@@ -109,6 +113,7 @@ void take_alignments(tilesmith_problem& problem, const tilesmith_operands& opera
 }
 
 jit::Problem row_major_problem(const tilesmith_problem& given) {
+  if (given.reserved != 0) throw jit::InputError("problem.reserved must be 0");
   jit::Problem problem;
   problem.m = given.m;
   problem.n = given.n;

@@ -43,14 +43,23 @@ Catalogue::Sizes Catalogue::split_key(const std::string& key, std::string& famil
   return sizes;
 }
 
+std::string Catalogue::join_key(const Sizes& sizes, std::string family) {
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const std::size_t label = family.find(kSizeLabels[i]);
+    if (label == std::string::npos) break;
+    family.insert(label + kSizeLabels[i].size(), std::to_string(sizes[i]));
+  }
+  return family;
+}
+
 const Catalogue::Families& Catalogue::families() {
   if (families_) return *families_;
   Families found;
   std::string family;
-  for (std::string& key : snapshot_.keys()) {
+  snapshot_.for_each_key([&](const std::string& key) {
     const Sizes sizes = split_key(key, family);
-    found[family].push_back({std::move(key), sizes});
-  }
+    found[family].push_back(sizes);
+  });
   return families_.emplace(std::move(found));
 }
 
@@ -65,26 +74,32 @@ std::vector<Entry> Catalogue::near(const jit::Problem& problem, const jit::Devic
   const Sizes asked = split_key(entry_key(problem, device), types_and_layout);
   types_and_layout.resize(types_and_layout.find(kSizeLabels.back()));
 
-  std::vector<std::pair<double, const Member*>> ranked;
+  struct Member {
+    double distance;
+    const Sizes* sizes;
+    const std::string* family;
+  };
+  std::vector<Member> ranked;
   for (const auto& [family, members] : families()) {
     if (!family.starts_with(types_and_layout)) continue;
-    const std::optional<Entry> first = snapshot_.find(members.front().key);
+    const std::optional<Entry> first = snapshot_.find(join_key(members.front(), family));
     if (!first || epilogue_of(first->problem) != epilogue_of(problem)) continue;
     const double shared =
         distance(with_sizes_of(first->problem, problem), problem) + distance(first->device, device);
-    for (const Member& member : members) {
+    for (const Sizes& sizes : members) {
       double sum = shared;
-      for (std::size_t i = 0; i < asked.size(); ++i) sum += doublings(member.sizes[i], asked[i]);
-      ranked.emplace_back(sum, &member);
+      for (std::size_t i = 0; i < asked.size(); ++i) sum += doublings(sizes[i], asked[i]);
+      ranked.push_back({sum, &sizes, &family});
     }
   }
 
   // A heap, since few are needed and their number is not known.
-  std::ranges::make_heap(ranked, std::greater{});
+  std::ranges::make_heap(ranked, std::greater{}, &Member::distance);
   std::vector<Entry> entries;
   for (; !ranked.empty() && entries.size() < kMostRivals; ranked.pop_back()) {
-    std::ranges::pop_heap(ranked, std::greater{});
-    std::optional<Entry> entry = snapshot_.find(ranked.back().second->key);
+    std::ranges::pop_heap(ranked, std::greater{}, &Member::distance);
+    std::optional<Entry> entry =
+        snapshot_.find(join_key(*ranked.back().sizes, *ranked.back().family));
     if (!entry) continue;
     entry->kernel.strategy = snapshot_.strategy_of(*entry);
     if (may_serve(*entry, problem, device)) entries.push_back(std::move(*entry));

@@ -30,14 +30,11 @@ class Catalogue {
 
  private:
   using Sizes = std::array<std::int64_t, 4>;  ///< m, n, k and the batch.
-  struct Member {
-    std::string key;
-    Sizes sizes{};
-  };
   /// Entries whose keys differ only in their sizes, by the rest of the key.
-  using Families = std::map<std::string, std::vector<Member>>;
+  using Families = std::map<std::string, std::vector<Sizes>>;
 
   static Sizes split_key(const std::string& key, std::string& family);
+  static std::string join_key(const Sizes& sizes, std::string family);
   const Families& families();
 
   Snapshot snapshot_;

@@ -48,10 +48,12 @@ struct Sources {
   std::function<jit::StrategyPtr(const std::string&)> strategy_named = nullptr;
 };
 
+using Accept = std::function<bool(const Choice&)>;
+
 /// The best choice that `accept` takes, or the generic kernel, which it is not asked about. A
 /// caller that cannot build or load a kernel refuses it and is offered the next.
 Choice choose(const Sources& sources, const jit::Problem& problem, const jit::Device& device,
-              const std::function<bool(const Choice&)>& accept = {});
+              const Accept& accept = {});
 
 /// Among these entries, the shipped winners and the built-in strategies.
 Choice choose(const std::vector<Entry>& entries, const jit::Problem& problem,

@@ -6,12 +6,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "jit/function.hpp"
-
 namespace tilesmith::cache {
 namespace {
 
-static_assert(sizeof(tilesmith_problem) == 184, "keys are compared as bytes: add no padding");
+static_assert(sizeof(tilesmith_problem) == 184, "its bytes are hashed: add no padding");
 
 /// 0 and 1 matter to the choice of kernel, and other values are alike. A value that could be wrong
 /// stays, so that it finds nothing and is checked.
@@ -26,45 +24,41 @@ void make_scalars_typical(tilesmith_problem& problem) {
 
 }  // namespace
 
-PlanIndex::Key::Key(const tilesmith_problem& asked, ContextId asked_in)
-    : context(asked_in), problem(asked) {
-  make_scalars_typical(problem);
-  // By its text: the caller may put another at the same address.
-  problem.function = nullptr;
-  hash = XXH3_64bits(&problem, sizeof problem) + context;
+PlanIndex::Key PlanIndex::key_of(const tilesmith_problem& asked, ContextId context) {
+  struct {
+    tilesmith_problem problem;
+    ContextId context;
+    XXH128_hash_t function;
+  } bytes{asked, context, {}};
+  make_scalars_typical(bytes.problem);
   if (asked.function != nullptr) {
-    function = asked.function;
-    hash += XXH3_64bits(function.data(), function.size());
+    // By its text: the caller may put another at the same address.
+    bytes.problem.function = nullptr;
+    bytes.function = XXH3_128bits(asked.function, std::strlen(asked.function));
   }
+  const XXH128_hash_t hash = XXH3_128bits(&bytes, sizeof bytes);
+  return {hash.low64, hash.high64};
 }
 
 const ReadyPlan* PlanIndex::find(const tilesmith_problem& asked) const {
   // So that a wrong argument is reported as such on a machine without a GPU too.
   if (empty_.load(std::memory_order_relaxed)) return nullptr;
-  return find(Key(asked, current_context()));
+  return find(key_of(asked, current_context()));
 }
 
 const ReadyPlan* PlanIndex::find(const Key& key) const {
-  const Node* node = buckets_[key.hash % kBuckets].load(std::memory_order_acquire);
+  const Node* node = buckets_[key[0] % kBuckets].load(std::memory_order_acquire);
   for (; node != nullptr; node = node->next) {
-    const Key& other = node->key;
-    if (other.hash == key.hash && other.context == key.context && other.function == key.function &&
-        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): equal bytes are what is meant.
-        std::memcmp(&other.problem, &key.problem, sizeof key.problem) == 0) {
-      return &node->plan;
-    }
+    if (node->key[0] == key[0] && node->key[1] == key[1]) return &node->plan;
   }
   return nullptr;
 }
 
 void PlanIndex::add(const tilesmith_problem& asked, const ReadyPlan& plan) {
-  Key key(asked, plan.context);
-  const jit::Function* lasting = jit::function_from(key.function);
-  key.function = lasting == nullptr ? std::string_view() : lasting->source;
-
+  const Key key = key_of(asked, plan.context);
   const std::lock_guard lock(adding_);
   if (nodes_.size() >= kMostPlans || find(key) != nullptr) return;
-  std::atomic<const Node*>& bucket = buckets_[key.hash % kBuckets];
+  std::atomic<const Node*>& bucket = buckets_[key[0] % kBuckets];
   nodes_.push_back({bucket.load(), key, plan});
   bucket = &nodes_.back();
   empty_ = false;

@@ -122,14 +122,11 @@ std::vector<Entry> Snapshot::all() {
   });
 }
 
-std::vector<std::string> Snapshot::keys() {
-  if (!database_) return {};
-  return reading([&] {
-    std::vector<std::string> found;
-    for (auto row = database_->query("SELECT key FROM entries ORDER BY key"); row.step();) {
-      found.push_back(row.text(0));
-    }
-    return found;
+void Snapshot::for_each_key(const std::function<void(const std::string&)>& visit) {
+  if (!database_) return;
+  reading([&] {
+    for (auto row = database_->query("SELECT key FROM entries ORDER BY key"); row.step();)
+      visit(row.text(0));
   });
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -22,7 +23,8 @@ class Snapshot {
   Snapshot(const std::filesystem::path& directory, int arch);
 
   std::vector<Entry> all();
-  std::vector<std::string> keys();
+  /// A key may come twice, if the file has to be opened again.
+  void for_each_key(const std::function<void(const std::string&)>& visit);
 
   /// With neither a strategy nor an image: those cost far more than the rest.
   std::optional<Entry> find(const std::string& key);

@@ -10,8 +10,8 @@ run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${SCRATCH}/first)
 set(prefix ${SCRATCH}/moved)
 file(RENAME ${SCRATCH}/first ${prefix})
 
-file(COPY ${SOURCE}/examples/CMakeLists.txt ${SOURCE}/examples/multiply.cpp
-     DESTINATION ${SCRATCH}/example)
+file(GLOB examples ${SOURCE}/examples/*.cpp)
+file(COPY ${SOURCE}/examples/CMakeLists.txt ${examples} DESTINATION ${SCRATCH}/example)
 run(${CMAKE_COMMAND} -S example -B example/build -DCMAKE_PREFIX_PATH=${prefix}
     -DCMAKE_CXX_COMPILER=${CXX} -DCUDAToolkit_ROOT=${TOOLKIT})
 run(${CMAKE_COMMAND} --build example/build)
