@@ -15,6 +15,7 @@ parameters:
   WARP_M: [16, 32, 64]
   WARP_N: [16, 32, 64]
   STAGES: [2, 3, 4, 5, 6]
+  PERSISTENT: [false, true]
   GROUP: [1, 8, 16]  # Tiles along m that are numbered together.
   SPLIT_K: [1, 2, 3, 4, 6, 8, 16, 32, 64]
 
@@ -46,7 +47,8 @@ derived:
   K_BYTES: TILE_K * in_bytes
   THREADS: TILE_M / WARP_M * (TILE_N / WARP_N) * 32
   STAGE_BYTES: (TILE_M + TILE_N) * K_BYTES
-  SHARED_BYTES: max(STAGES * STAGE_BYTES, THREADS * (WARP_N + 8) * 2)
+  STRIP_BYTES: THREADS * (WARP_N + 8) * 2
+  SHARED_BYTES: STAGES * STAGE_BYTES + STRIP_BYTES if PERSISTENT else max(STAGES * STAGE_BYTES, STRIP_BYTES)
   HELD: STAGE_BYTES / THREADS / 4 if device.arch < 80 else 0
   REGISTERS: WARP_M * WARP_N / 32 + (WARP_M + WARP_N) / 2 + HELD + 48
   BLOCKS_BY_REGISTERS: device.registers_per_sm / (min(REGISTERS, 256) * THREADS)
@@ -77,7 +79,7 @@ derived:
   MEMORY_NS: >-
     ((COPIES_A * m + COPIES_B * n) * k * in_bytes + batch * m * n * out_bytes)
     / (device.memory_bandwidth_gbs * 9 / 10)
-  SM_NS: TILES_PER_SM * (K_BLOCKS * BLOCK_CLOCKS + TILE_M * TILE_N / 12) * 10 / 16
+  SM_NS: TILES_PER_SM * (K_BLOCKS * BLOCK_CLOCKS + TILE_M * TILE_N / (24 if PERSISTENT else 12)) * 10 / 16
   PACK_NS: 2000 + (PACK_BLOCKS_A + PACK_BLOCKS_B) * 8192 * in_bytes / device.memory_bandwidth_gbs if PACKS else 0
 
 constraints:
@@ -86,6 +88,7 @@ constraints:
   - THREADS <= 512 and BLOCKS_BY_REGISTERS >= 1 and HELD <= 32
   - THREADS * CHUNK >= max(TILE_M, TILE_N)
   - SHARED_BYTES <= device.shared_memory_per_block
+  - TILES < 2000000000
   - not SPLITS or (SPLIT_K - 1) * K_BLOCKS * TILE_K < k and FOURS < 1000000000
 
 focus:
@@ -94,6 +97,7 @@ focus:
   - STAGE_BYTES <= THREADS * 256
   - STAGES == 2 or device.arch >= 80 and k > TILE_K * (STAGES - 2)
   - not SPLITS or k >= 256 * SPLIT_K and TILES * SPLIT_K <= 3 * device.sm_count
+  - not PERSISTENT or not SPLITS and TILES_PER_SM > RESIDENT
   - GROUP == 8 or TILES_M > 1 and TILES_PER_SM > RESIDENT
 
 estimate: 2000 + PACK_NS + SPLIT_NS + max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 8
@@ -126,7 +130,7 @@ launch:
       - [[[b, ldb, n if trans_b else k, k if trans_b else n], stride_b], packed_b, int64(LD_B), FLIP_B, PACK_BLOCKS_B]
 
   - kernel: multiply
-    grid: [TILES, SPLIT_K]
+    grid: ["min(TILES, RESIDENT * device.sm_count) if PERSISTENT else TILES", SPLIT_K]
     block: [THREADS]
     shared_memory: SHARED_BYTES
     dependent_launch: true
@@ -137,6 +141,7 @@ launch:
          scale_a_ptr, scale_b_ptr, stride_c, stride_d]
       - [TILES_M, TILES_N, GROUP]
       - [partials, k, K_BLOCKS * TILE_K if SPLITS else k]
+      - TILES
 
   - when: SPLITS
     kernel: add_splits

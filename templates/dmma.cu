@@ -48,6 +48,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
       ring(shared->at, {a[tile.matrix], tile.x * TILE_M, range},
            {b[tile.matrix], tile.y * TILE_N, range}, range);
   wait_for_previous_kernel();
+  ring.prime();
 
   double from_a[2][WARP_M / 16][STEP_K / 2], from_b[2][WARP_N / 8][STEP_K / 4];
   double sums[WARP_M / 16][WARP_N / 8][4] = {};

@@ -43,28 +43,20 @@ class Fragments {
   u32 first_byte_;
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
-    multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const TileOrder order,
-             const SplitK split) {
-  extern __shared__ __align__(128) Chunk shared[];
-  const TilePlace tile = order.place(blockIdx.x);
-  const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-  const u32 row = warp / (TILE_N / WARP_N) * WARP_M, col = warp % (TILE_N / WARP_N) * WARP_N;
-  const KRange range = split.range();
-  CopyRing<TileCopier<TileA, true, THREADS>, TileCopier<TileB, true, THREADS>, STAGES> ring(
-      shared->at, {a[tile.matrix], tile.x * TILE_M, range},
-      {b[tile.matrix], tile.y * TILE_N, range}, range);
+using Ring = CopyRing<TileCopier<TileA, true, THREADS>, TileCopier<TileB, true, THREADS>, STAGES>;
+using Sums = Accumulator[WARP_M / 16][WARP_N / 8][4];
+
+/// Sums the warp's part of a tile, which starts at (row, col) of it.
+__device__ inline void multiply_tile(Sums& sums, Ring& ring, u32 row, u32 col) {
+  const u32 lane = threadIdx.x % 32;
   Fragments<TileA, WARP_M> from_a(row, lane / 8 % 2, lane / 16);
   Fragments<TileB, WARP_N> from_b(col, lane / 16, lane / 8 % 2);
-  wait_for_previous_kernel();
-
-  // Back and forth along the rows, so that each instruction reuses an operand of the last.
-  Accumulator sums[WARP_M / 16][WARP_N / 8][4] = {};
   ring.for_each_step<TILE_K / kStepK>(
       [&](const Input* tile_a, const Input* tile_b, int step) {
         from_a.read(tile_a, step);
         from_b.read(tile_b, step);
       },
+      // Back and forth along the rows, so that each instruction reuses an operand of the last.
       [&](int step) {
 #pragma unroll
         for (int i = 0; i < WARP_M / 16; ++i) {
@@ -76,10 +68,42 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
           }
         }
       });
-  release_next_kernel();
+}
 
-  store_fragments(shared, sums, split, epilogue.with_scalars(),
-                  {tile.x * TILE_M + row, tile.y * TILE_N + col, tile.matrix});
+/// A PERSISTENT block takes one tile after another, and stores each while the next one's first
+/// stages arrive. Its strips lie behind the ring, not over it.
+extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const TileOrder order,
+             const SplitK split, u32 tiles) {
+  extern __shared__ __align__(128) Chunk shared[];
+  Chunk* const strips = shared + (PERSISTENT ? STAGES * STAGE_BYTES / sizeof(Chunk) : 0);
+  const u32 warp = threadIdx.x / 32;
+  const u32 row = warp / (TILE_N / WARP_N) * WARP_M, col = warp % (TILE_N / WARP_N) * WARP_N;
+  const KRange range = split.range();
+  const auto ring_for = [&](TilePlace tile) {
+    return Ring(shared->at, {a[tile.matrix], tile.x * TILE_M, range},
+                {b[tile.matrix], tile.y * TILE_N, range}, range);
+  };
+  TilePlace tile = order.place(blockIdx.x);
+  Ring ring = ring_for(tile);
+  wait_for_previous_kernel();
+  ring.prime();
+
+  for (u32 next = blockIdx.x + gridDim.x;; next += gridDim.x) {
+    Sums sums = {};
+    multiply_tile(sums, ring, row, col);
+    const TilePlace corner{tile.x * TILE_M + row, tile.y * TILE_N + col, tile.matrix};
+    const bool goes_on = PERSISTENT && next < tiles;
+    if (goes_on) {
+      tile = order.place(next);
+      ring = ring_for(tile);
+      ring.prime();
+    } else {
+      release_next_kernel();
+    }
+    store_fragments(strips, sums, split, epilogue.with_scalars(), corner);
+    if (!goes_on) break;
+  }
 }
 
 }  // namespace tilesmith

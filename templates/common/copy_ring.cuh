@@ -30,7 +30,17 @@ class CopyRing {
     __syncthreads();
   }
 
-  /// The same in kSteps steps to a block, for tensor cores, which must never wait:
+  /// Starts the first copies for `for_each_step`.
+  __device__ void prime() {
+#pragma unroll 1
+    for (int stage = 0; stage < kStages - 1; ++stage) {
+      start_filling();
+      commit_copies();
+      finish_filling();
+    }
+  }
+
+  /// Like `for_each_block`, in kSteps steps to a block, for tensor cores, which must never wait:
   /// `read(tile_a, tile_b, step)` fills a set of registers a step before `multiply(step)` uses it,
   /// and the copies are spread over the steps. The last read is of a stage of zeros.
   template <int kSteps, class Read, class Multiply>
@@ -39,12 +49,6 @@ class CopyRing {
     const auto read_step = [&](int step) {
       read_with([&](const Input* a, const Input* b) { read(a, b, step); });
     };
-#pragma unroll 1
-    for (int stage = 0; stage < kStages - 1; ++stage) {
-      start_filling();
-      commit_copies();
-      finish_filling();
-    }
     wait_for_a_stage();
     read_step(0);
 

@@ -107,8 +107,19 @@ struct Epilogue {
     Vector<Output, N> values[kCount];
 #pragma unroll
     for (int i = 0; i < kCount; ++i) values[i] = finished<N>(sums[i].at, row + i * kRowStep, col);
+
+    // One test for all the runs: a branch costs more than a store.
+    Output* to = d + row * ldd + col;
+    const i64 step = kRowStep * ldd;
+    if (contains(row + (kCount - 1) * kRowStep, col + N - 1) &&
+        (reinterpret_cast<u64>(to) | step * sizeof(Output)) % alignof(Vector<Output, N>) == 0) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) store(values[i], row + i * kRowStep, col);
+      for (int i = 0; i < kCount; ++i)
+        *reinterpret_cast<Vector<Output, N>*>(to + i * step) = values[i];
+    } else {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) store(values[i], row + i * kRowStep, col);
+    }
   }
 
   /// Threads 0 to `threads` - 1 together bring near what `value` will read for a tile.

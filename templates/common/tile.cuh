@@ -18,7 +18,7 @@ template <int kExtent, int kDepth, bool kKMajor>
 struct PaddedTile : TileShape<kExtent, kDepth, kKMajor> {
   static constexpr int kPitch = PaddedTile::kCols + 4, kElements = PaddedTile::kRows * kPitch;
 
-  static constexpr int stored_at(int row, int col) { return row * kPitch + col; }
+  static constexpr u32 byte_at(u32 row, u32 col) { return (row * kPitch + col) * sizeof(Input); }
   static constexpr int offset(int at, int k) { return kKMajor ? at * kPitch + k : k * kPitch + at; }
 };
 
@@ -31,7 +31,6 @@ struct SwizzledTile : TileShape<kExtent, kDepth, kKMajor> {
   static constexpr u32 byte_at(u32 row, u32 col) {
     return swizzled_offset<SwizzledTile::kRows, kRowBytes>(row, col * sizeof(Input));
   }
-  static constexpr u32 stored_at(u32 row, u32 col) { return byte_at(row, col) / sizeof(Input); }
 };
 
 /// One thread's part in copying an operand's k blocks in turn, with zeros beyond its edges.
@@ -95,8 +94,9 @@ class TileCopier {
   /// Both layouts repeat every eight rows.
   __device__ static Piece* place_of(Input* tile, int i) {
     const int down = i * kRowStep;
-    return reinterpret_cast<Piece*>(tile + Tile::stored_at(row() + down % 8, col()) +
-                                    Tile::stored_at(down / 8 * 8, 0));
+    return reinterpret_cast<Piece*>(reinterpret_cast<char*>(tile) +
+                                    Tile::byte_at(row() + down % 8, col()) +
+                                    Tile::byte_at(down / 8 * 8, 0));
   }
 
   const Input* from_;
