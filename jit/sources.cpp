@@ -45,6 +45,15 @@ class Gatherer {
   }
 
  private:
+  /// A copy of a built-in header beside the main file stands in for it everywhere, or the two would
+  /// both be included.
+  [[nodiscard]] std::optional<Location> find(const std::string& name, const Location& from) const {
+    auto found = find_source(name, from);
+    if (found && !found->builtin) return found;
+    auto from_main = find_source(name, files_[0]);
+    return from_main && !from_main->builtin ? from_main : found;
+  }
+
   std::string include(const Location& file) {
     std::error_code ignored;
     const fs::path identity = file.builtin ? file.path : fs::canonical(file.path, ignored);
@@ -79,7 +88,7 @@ class Gatherer {
     std::string result = line_directive(1, file);
     std::size_t copied = 0;
     for (const SourceScan::Include& directive : scan.includes) {
-      const auto found = directive.quoted ? find_source(directive.name, file) : std::nullopt;
+      const auto found = directive.quoted ? find(directive.name, file) : std::nullopt;
       result.append(text, copied, directive.offset - copied);
       result +=
           fmt::format("\"{}\"", found ? include(*found) : include_from_toolkit(directive, file));

@@ -28,6 +28,7 @@ add_library(tilesmith_tuner STATIC
   gpu_monitor.cpp
   imports.cpp
   job.cpp
+  ladder.cpp
   lane.cpp
   live_gpus.cpp
   pins.cpp

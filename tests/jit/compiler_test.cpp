@@ -89,6 +89,16 @@ extern "C" __global__ void f() {})",
   EXPECT_THAT(compile_first(strategy).image, StartsWith("\177ELF"));
 }
 
+TEST_F(Compiler, ACopyOfABuiltInHeaderStandsInForItEverywhere) {
+  folder_.write("common/ptx.cuh", "#pragma once\nnamespace tilesmith { using u32 = short; }\n");
+  const auto strategy = load(R"(#include "common/ptx.cuh"
+#include "common/swizzle.cuh"
+static_assert(sizeof(tilesmith::swizzled_offset<8, 128>(0, 0)) == 2);
+extern "C" __global__ void f() {})",
+                             "");
+  EXPECT_THAT(compile_first(strategy).image, StartsWith("\177ELF"));
+}
+
 TEST_F(Compiler, OnlyNamesThatTheSourceSpellsAreCompiledIn) {
   const std::string names =
       "parameters: {A: 1, B: 2, C: 3, D: 4, E: 5, F: 6}\nderived: {G: m, H: n}";

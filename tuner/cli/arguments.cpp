@@ -109,6 +109,8 @@ void add_tune_flags(CLI::App& tune, Arguments& arguments) {
   tune.add_option("--devices", arguments.devices, "GPUs to share the work, such as 0,1 or all")
       ->type_name("LIST");
   tune.add_flag("--no-vendor", arguments.no_vendor, "Do not time cuBLASLt beside the winners");
+  tune.add_flag("--no-between", arguments.no_between,
+                "Add no problems between doubling values of m");
   tune.add_flag("--force", arguments.force, "Search on, even where there is nothing to do");
   tune.add_flag("--retry-failed", arguments.retry_failed, "Like --force, and repeat failed trials");
   tune.add_flag("--no-shipped", arguments.no_shipped, "Do not start from the shipped winners");

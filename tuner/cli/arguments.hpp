@@ -36,6 +36,7 @@ struct Arguments {
   std::string devices;
   bool force = false;
   bool no_vendor = false;
+  bool no_between = false;
   bool retry_failed = false;
   bool no_shipped = false;
 

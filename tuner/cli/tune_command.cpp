@@ -12,6 +12,7 @@
 #include "tuner/cli/progress_bar.hpp"
 #include "tuner/devices.hpp"
 #include "tuner/formats/t4_writer.hpp"
+#include "tuner/ladder.hpp"
 #include "tuner/live_gpus.hpp"
 #include "tuner/replay.hpp"
 
@@ -59,11 +60,22 @@ void show(ProgressBar& bar, const tuner::Progress& progress) {
                        left, jit::describe(progress.problem), best, progress.trials));
 }
 
+std::vector<tuner::WorkloadRow> rows_to_tune(const Arguments& arguments) {
+  std::vector<tuner::WorkloadRow> rows = unsharded_rows(arguments);
+  if (const auto between = tuner::rungs_between(rows); !between.empty() && !arguments.no_between) {
+    fmt::print(stderr,
+               "Adding {} problems between the doubling values of m; --no-between does not.\n",
+               between.size());
+    rows.insert(rows.end(), between.begin(), between.end());
+  }
+  return own_shard(arguments, rows);
+}
+
 tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& on_trial) {
   tuner::TuneOptions options;
   options.search = search_options(arguments);
   const std::chrono::duration<double> timeout(parse_seconds("--timeout", arguments.timeout));
-  const std::vector<tuner::WorkloadRow> workload = rows(arguments);
+  const std::vector<tuner::WorkloadRow> workload = rows_to_tune(arguments);
   options.cache_directory = cache_directory(arguments);
   options.strategies = strategies(arguments);
   options.pins = arguments.pins;
