@@ -10,6 +10,7 @@ add_library(tilesmith_cache STATIC
   gemm_ex.cpp
   generic.cpp
   misses.cpp
+  operations.cpp
   plan_index.cpp
   planner.cpp
   ready_plan.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "cache/arguments.hpp"
@@ -24,6 +25,7 @@ struct tilesmith_handle {
 struct tilesmith_plan {
   tilesmith_problem problem;
   cache::ReadyPlan ready;
+  std::size_t buffer_count = 0;  ///< 0 for GEMM; otherwise `problem` is unused.
 };
 
 namespace {
@@ -48,6 +50,21 @@ void multiply(cache::Planner& planner, tilesmith_problem asked, const tilesmith_
   planner.with_plan(asked, [&](const cache::ReadyPlan& ready) {
     ready.launch(pointers, given.workspace_bytes, stream);
   });
+}
+
+void check_context(const cache::ReadyPlan& ready) {
+  if (cache::current_context() != ready.context) {
+    throw jit::InputError("the plan was made in another CUDA context; make that one current");
+  }
+}
+
+std::span<const void* const> buffers_of(const void* const* buffers, std::size_t count) {
+  if (count > jit::kMaxBuffers) throw jit::InputError("no operation has that many buffers");
+  return {&required(buffers, "buffers"), count};
+}
+
+cache::ReadyPlan plan_for(cache::Planner& planner, const tilesmith_operation& asked) {
+  return planner.plan_for(cache::problem_of(asked, planner.operations_called(asked.name)));
 }
 
 void check_info(const tilesmith_info* info) {
@@ -144,11 +161,51 @@ tilesmith_status tilesmith_plan_launch(const tilesmith_plan* plan,
                                        const tilesmith_operands* operands,
                                        tilesmith_stream stream) {
   return guarded([&] {
-    const auto& [problem, ready] = required(plan, "plan");
+    const auto& [problem, ready, buffer_count] = required(plan, "plan");
+    if (buffer_count != 0)
+      throw jit::InputError("the plan is not a GEMM's; use tilesmith_plan_run");
     const tilesmith_operands given = cache::read_struct(operands);
-    if (cache::current_context() != ready.context) {
-      throw jit::InputError("the plan was made in another CUDA context; make that one current");
-    }
+    check_context(ready);
     ready.launch(cache::row_major_operands(problem, given), given.workspace_bytes, stream);
+  });
+}
+
+tilesmith_status tilesmith_run(tilesmith_handle* handle, const tilesmith_operation* operation,
+                               const void* const* buffers, tilesmith_stream stream) {
+  return guarded([&] {
+    cache::Planner& planner = required(handle, "handle").planner;
+    tilesmith_operation asked = cache::read_struct(operation);
+    const auto pointers = buffers_of(buffers, asked.buffer_count);
+    std::uintptr_t bits = 0;
+    for (const void* pointer : pointers) bits |= reinterpret_cast<std::uintptr_t>(pointer);
+    asked.align = cache::pointer_alignment(bits);
+    plan_for(planner, asked).launch(jit::operands_from(pointers, nullptr), 0, stream);
+  });
+}
+
+tilesmith_status tilesmith_operation_plan_create(tilesmith_handle* handle,
+                                                 const tilesmith_operation* operation,
+                                                 tilesmith_plan** plan) {
+  return guarded([&] {
+    required(plan, "plan") = nullptr;
+    cache::Planner& planner = required(handle, "handle").planner;
+    const tilesmith_operation asked = cache::read_struct(operation);
+    *plan = new tilesmith_plan{{}, plan_for(planner, asked), asked.buffer_count};
+  });
+}
+
+tilesmith_status tilesmith_plan_run(const tilesmith_plan* plan, const void* const* buffers,
+                                    std::size_t buffer_count, void* workspace,
+                                    std::size_t workspace_bytes, tilesmith_stream stream) {
+  return guarded([&] {
+    if (required(plan, "plan").buffer_count == 0) {
+      throw jit::InputError("the plan is a GEMM's; use tilesmith_plan_launch");
+    }
+    if (buffer_count != plan->buffer_count) {
+      throw jit::InputError("the plan needs " + std::to_string(plan->buffer_count) + " buffers");
+    }
+    check_context(plan->ready);
+    plan->ready.launch(jit::operands_from(buffers_of(buffers, buffer_count), workspace),
+                       workspace_bytes, stream);
   });
 }

@@ -14,9 +14,11 @@ namespace {
 // The sizes in version 0.1, which every later header exceeds.
 constexpr std::size_t kFirstProblemBytes = 168;
 constexpr std::size_t kFirstOperandsBytes = 80;
+constexpr std::size_t kFirstOperationBytes = 48;
 constexpr std::size_t kMostStructBytes = 4096;
 static_assert(sizeof(tilesmith_problem) >= kFirstProblemBytes);
 static_assert(sizeof(tilesmith_operands) >= kFirstOperandsBytes);
+static_assert(sizeof(tilesmith_operation) >= kFirstOperationBytes);
 
 // The C enumerations follow jit's, the types from 1.
 static_assert(TILESMITH_I32 - TILESMITH_F16 == static_cast<int>(jit::DType::i32));
@@ -90,6 +92,17 @@ tilesmith_problem read_struct(const tilesmith_problem* given) {
 
 tilesmith_operands read_struct(const tilesmith_operands* given) {
   return read_sized(given, "operands", kFirstOperandsBytes);
+}
+
+tilesmith_operation read_struct(const tilesmith_operation* given) {
+  const tilesmith_operation operation = read_sized(given, "operation", kFirstOperationBytes);
+  if (operation.name == nullptr) throw jit::InputError("operation.name is null");
+  return operation;
+}
+
+std::optional<jit::DType> dtype_of(const tilesmith_operation& operation) {
+  if (operation.dtype == TILESMITH_DTYPE_DEFAULT) return std::nullopt;
+  return checked<jit::DType>(operation.dtype, TILESMITH_F16, TILESMITH_I32, "dtype");
 }
 
 tilesmith_layout layout_of(bool transposed_a, bool transposed_b) {

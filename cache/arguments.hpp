@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "jit/plan.hpp"
 #include "tilesmith/tilesmith.h"
@@ -12,6 +13,10 @@ namespace tilesmith::cache {
 /// InputError for null, a size that no header had, or a set field that this library does not know.
 tilesmith_problem read_struct(const tilesmith_problem* given);
 tilesmith_operands read_struct(const tilesmith_operands* given);
+tilesmith_operation read_struct(const tilesmith_operation* given);
+
+/// Nothing for TILESMITH_DTYPE_DEFAULT. Throws InputError.
+std::optional<jit::DType> dtype_of(const tilesmith_operation& operation);
 
 tilesmith_layout layout_of(bool transposed_a, bool transposed_b);
 

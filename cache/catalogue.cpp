@@ -69,7 +69,35 @@ std::optional<Entry> Catalogue::exact(const jit::Problem& problem, const jit::De
   return entry;
 }
 
+// Another operation's key has none of GEMM's labels, so it is a family by itself.
+Operations Catalogue::operations() {
+  Operations found;
+  std::string prefix;
+  for (const auto& [key, members] : families()) {
+    if (key.starts_with("gemm ") || (!prefix.empty() && key.starts_with(prefix))) continue;
+    const std::optional<Entry> entry = snapshot_.find(key);
+    if (!entry || entry->problem.operation == nullptr) continue;
+    found.push_back(entry->problem.operation);
+    prefix = found.back()->full_name;
+  }
+  return found;
+}
+
+std::vector<Entry> Catalogue::near_operation(const jit::Problem& problem,
+                                             const jit::Device& device) {
+  std::vector<Entry> entries;
+  for (const auto& [key, members] : families()) {
+    if (!key.starts_with(problem.operation->full_name)) continue;
+    std::optional<Entry> entry = snapshot_.find(key);
+    if (!entry) continue;
+    entry->kernel.strategy = snapshot_.strategy_of(*entry);
+    if (may_serve(*entry, problem, device)) entries.push_back(std::move(*entry));
+  }
+  return entries;
+}
+
 std::vector<Entry> Catalogue::near(const jit::Problem& problem, const jit::Device& device) {
+  if (problem.operation != nullptr) return near_operation(problem, device);
   std::string types_and_layout;
   const Sizes asked = split_key(entry_key(problem, device), types_and_layout);
   types_and_layout.resize(types_and_layout.find(kSizeLabels.back()));

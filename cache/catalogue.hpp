@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "cache/operations.hpp"
 #include "cache/snapshot.hpp"
 
 namespace tilesmith::cache {
@@ -24,6 +25,9 @@ class Catalogue {
   /// The closest entries that may serve the problem: as many as `choose` compares.
   std::vector<Entry> near(const jit::Problem& problem, const jit::Device& device);
 
+  /// Those other than GEMM that have an entry.
+  Operations operations();
+
   std::shared_ptr<const std::string> image_of(const Entry& entry) {
     return snapshot_.image_of(entry);
   }
@@ -36,6 +40,7 @@ class Catalogue {
   static Sizes split_key(const std::string& key, std::string& family);
   static std::string join_key(const Sizes& sizes, std::string family);
   const Families& families();
+  std::vector<Entry> near_operation(const jit::Problem& problem, const jit::Device& device);
 
   Snapshot snapshot_;
   std::optional<Families> families_;

@@ -48,7 +48,7 @@ std::vector<Candidate> closest_first(const Sources& sources, const jit::Problem&
                                      const jit::Device& device) {
   std::vector<Candidate> candidates;
   const auto add = [&](const auto& winner) {
-    if (winner.device.arch != device.arch) return;
+    if (winner.device.arch != device.arch || winner.problem.operation != problem.operation) return;
     if (!are_siblings(winner.problem.dtype, problem.dtype)) return;
     if (!winner.general && !is_very_problem(winner.problem, problem)) return;
     candidates.push_back(
@@ -211,7 +211,9 @@ Choice choose(const Sources& sources, const jit::Problem& problem, const jit::De
 
 Choice choose(const std::vector<Entry>& entries, const jit::Problem& problem,
               const jit::Device& device) {
-  return choose(Sources{entries, shipped_winners(device.arch)}, problem, device);
+  Sources sources{entries, shipped_winners(device.arch)};
+  if (problem.operation != nullptr) sources.strategies = jit::builtin_operation_strategies;
+  return choose(sources, problem, device);
 }
 
 }  // namespace tilesmith::cache

@@ -16,8 +16,14 @@ double doublings(std::int64_t from, std::int64_t to) {
 }
 
 double distance(const jit::Problem& from, const jit::Problem& to) {
+  constexpr double kOtherOperation = 1000;
+  if (from.operation != to.operation) return kOtherOperation;
   double sum = doublings(from.m, to.m) + doublings(from.n, to.n) + doublings(from.k, to.k) +
                doublings(from.batch, to.batch);
+  if (from.operation != nullptr) {
+    for (std::size_t i = 0; i < jit::kMaxSizes; ++i) sum += doublings(from.sizes[i], to.sizes[i]);
+    sum += doublings(from.buffer_align, to.buffer_align);
+  }
   if (from.dtype != to.dtype)
     sum += jit::size_bytes(from.dtype) == jit::size_bytes(to.dtype) ? 1 : 8;
   if (from.out_dtype != to.out_dtype) sum += 1;

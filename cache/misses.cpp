@@ -25,7 +25,7 @@ MissRecord MissRecord::from_environment() {
 
 void MissRecord::note(const jit::Problem& problem, Match match) const {
   if (file_.empty() || match == Match::exact) return;
-  if (problem.m == 0 || problem.n == 0 || problem.batch == 0) return;
+  if (jit::has_empty_output(problem)) return;
   append(fmt::format("{{\"tilesmith_miss\":\"{}\",\"problem\":{}}}\n", name_of(match),
                      nlohmann::json(problem).dump()));
 }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "cache/compiled.hpp"
-#include "jit/embedded.hpp"
 #include "jit/error.hpp"
 #include "jit/hash.hpp"
 
@@ -78,6 +77,7 @@ class Planner::Making {
   Choice other_choice() {
     read_catalogue([&](Catalogue& catalogue) { entries_ = catalogue.near(key_.problem, device_); });
     Sources sources{entries_, shipped_winners(device_.arch)};
+    if (key_.problem.operation != nullptr) sources.strategies = jit::builtin_operation_strategies;
     sources.strategy_named = [&](const std::string& name) { return planner_.builtin_named(name); };
     return choose(sources, key_.problem, device_,
                   [&](const Choice& choice) { return load(choice); });
@@ -157,6 +157,7 @@ std::size_t Planner::KeyHash::operator()(const Key& key) const {
         static_cast<std::int64_t>(p.scale_b), reinterpret_cast<std::int64_t>(p.function)}) {
     hash = (hash ^ static_cast<std::size_t>(field)) * 0x9E3779B97F4A7C15;
   }
+  for (const std::int64_t size : p.sizes) hash = hash * 31 + static_cast<std::size_t>(size);
   return hash;
 }
 
@@ -173,6 +174,31 @@ ReadyPlan Planner::plan_for(const jit::Problem& problem) {
   if (plans_.size() >= kMostPlans) plans_.clear();
   plans_.emplace(key, plan);
   return plan;
+}
+
+const Operations& Planner::operations_called(const std::string& name) {
+  const std::pair key(current_context(), name);
+  if (const std::shared_lock lock(plans_mutex_); operations_.contains(key)) {
+    return operations_.at(key);
+  }
+  const std::lock_guard making(making_);
+  const RelaxedCapture relaxed;
+  Winners& winners = winners_for(context_for(key.first).device.arch);
+  std::string damage = winners.warning;
+  Operations found;
+  try {
+    if (winners.catalogue) found = winners.catalogue->operations();
+  } catch (const jit::Error& error) {
+    damage = error.what();
+  }
+  try {
+    found = cache::operations_called(name, std::move(found));
+  } catch (const jit::InputError&) {
+    if (damage.empty()) throw;
+    throw jit::Error(fmt::format("{} is not built in, and {}", name, damage));
+  }
+  const std::lock_guard lock(plans_mutex_);
+  return operations_.try_emplace(key, std::move(found)).first->second;
 }
 
 std::optional<ReadyPlan> Planner::find(const Key& key) {
@@ -202,10 +228,7 @@ Planner::Context& Planner::context_for(ContextId id) {
 /// Parsing all the built-in strategies would take longer than the rest of a first call.
 jit::StrategyPtr Planner::builtin_named(const std::string& name) {
   jit::StrategyPtr& strategy = builtins_[name];
-  if (strategy) return strategy;
-  for (const jit::EmbeddedFile& file : jit::list_builtin_files("search_spaces")) {
-    if (std::filesystem::path(file.path).stem() == name) strategy = jit::load_strategy(name);
-  }
+  if (!strategy && jit::builtin_strategy_file(name)) strategy = jit::load_strategy(name);
   return strategy;
 }
 

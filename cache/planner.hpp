@@ -13,6 +13,7 @@
 #include "cache/arguments.hpp"
 #include "cache/catalogue.hpp"
 #include "cache/misses.hpp"
+#include "cache/operations.hpp"
 #include "cache/plan_index.hpp"
 
 namespace tilesmith::cache {
@@ -35,6 +36,10 @@ class Planner {
     index_.add(asked, plan);
     use(plan);
   }
+
+  /// Of the built-in operations and those in the cache for the current context's GPU. The list
+  /// lives as long as the planner. Throws InputError if there is none.
+  const Operations& operations_called(const std::string& name);
 
  private:
   struct Key {
@@ -75,6 +80,7 @@ class Planner {
   /// Behind the index: one plan for all the spellings of a problem, and the plans past its limit.
   std::shared_mutex plans_mutex_;
   std::unordered_map<Key, ReadyPlan, KeyHash> plans_;
+  std::map<std::pair<ContextId, std::string>, Operations> operations_;
 
   PlanIndex index_;
 };

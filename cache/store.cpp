@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <span>
 
@@ -11,6 +12,7 @@
 #include "cache/sqlite.hpp"
 #include "jit/error.hpp"
 #include "jit/hash.hpp"
+#include "jit/operation.hpp"
 
 namespace tilesmith::cache {
 namespace {
@@ -109,6 +111,14 @@ fs::path cache_directory(const std::optional<fs::path>& chosen) {
 }
 
 std::string entry_key(const jit::Problem& problem, const jit::Device& device) {
+  if (problem.operation != nullptr) {
+    // Without "=", a size called m or l2 cannot be taken for another field.
+    std::string sizes = jit::sizes_text(problem);
+    std::ranges::replace(sizes, '=', ':');
+    return fmt::format("{} {} {} align={} sm_{} sms={} l2={} gbs={}", problem.operation->full_name,
+                       sizes, name_of(problem.dtype), problem.buffer_align, device.arch,
+                       device.sm_count, device.l2_bytes, device.memory_bandwidth_gbs);
+  }
   using enum jit::Operand;
   std::string key = fmt::format(
       "gemm m={} n={} k={} {} {} {} batch={} align={},{},{},{} reads_c={:d} device_scalars={:d} "

@@ -22,7 +22,10 @@ add_library(tilesmith_jit STATIC
   mismatch.cpp
   module.cpp
   nvrtc.cpp
+  operation.cpp
+  operation_definition.cpp
   plan.cpp
+  point.cpp
   problem.cpp
   source_scan.cpp
   sources.cpp
@@ -43,7 +46,7 @@ set_property(SOURCE nvrtc.cpp PROPERTY COMPILE_DEFINITIONS
              TILESMITH_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 
 # Unoptimised, these make every test that enumerates a real space ten times slower.
-set_property(SOURCE evaluator.cpp space.cpp PROPERTY COMPILE_OPTIONS
+set_property(SOURCE evaluator.cpp point.cpp space.cpp PROPERTY COMPILE_OPTIONS
              $<$<NOT:$<CONFIG:Release>>:-O2>)
 
 # yaml-cpp's target gained its namespace in 0.8.
@@ -58,6 +61,7 @@ target_link_libraries(tilesmith_jit
 
 file(GLOB_RECURSE templates CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/templates/*)
 file(GLOB spaces CONFIGURE_DEPENDS LIST_DIRECTORIES false
-     ${PROJECT_SOURCE_DIR}/search_spaces/*.yaml ${PROJECT_SOURCE_DIR}/search_spaces/workloads/*)
+     ${PROJECT_SOURCE_DIR}/search_spaces/*.yaml ${PROJECT_SOURCE_DIR}/search_spaces/workloads/*
+     ${PROJECT_SOURCE_DIR}/search_spaces/operations/*.yaml)
 tilesmith_embed(tilesmith_jit FUNCTION tilesmith::jit::builtin_files BASE ${PROJECT_SOURCE_DIR}
                 FILES ${templates} ${spaces})

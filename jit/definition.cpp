@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "jit/error.hpp"
+#include "jit/operation_definition.hpp"
 #include "jit/suggest.hpp"
 
 namespace tilesmith::jit {
@@ -190,9 +191,9 @@ void read_defaults(const YamlNode& map, StrategyDefinition& definition) {
 void read_definition(const YamlNode& root, Strategy& strategy, StrategyDefinition& definition) {
   root.allow_keys({"name", "description", "operation", "source", "target", "applies", "supports",
                    "parameters", "derived", "constraints", "focus", "estimate", "default",
-                   "workspace", "tensor_maps", "launch"});
+                   "workspace", "tensor_maps", "launch", "sizes", "buffers", "reference"});
   strategy.name = read_name(root.required("name"));
-  if (!root["operation"].is_null()) read_choice(root["operation"], {"gemm"}, "operation");
+  read_own_operation(root, strategy, definition);
   if (!root["target"].is_null()) definition.target = read_target(root["target"]);
   for (const YamlNode& item : root["supports"].items()) {
     definition.features.at(

@@ -49,6 +49,7 @@ struct StrategyDefinition {
   std::optional<Expression> estimate;
   std::vector<Default> defaults;
   LaunchDefinition launch;
+  std::optional<LaunchDefinition::Step> reference;  ///< Nothing for GEMM.
 
   std::vector<std::string> compiled_in;  ///< The names that become macros, sorted.
   std::optional<Sources> sources;
@@ -60,6 +61,10 @@ struct StrategyDefinition {
 
 /// Fills in all that the YAML alone decides: not the sources, nor what is compiled in.
 void read_definition(const YamlNode& root, Strategy& strategy, StrategyDefinition& definition);
+
+/// Writes the value of each parameter, as the program holds it.
+void values_at(const StrategyDefinition& definition, std::uint64_t point,
+               std::vector<std::int64_t>& out);
 
 /// An evaluator with every parameter bound. Throws InputError for a configuration that is not one
 /// of the strategy's.

@@ -33,7 +33,7 @@ bool is_macro_text(std::string_view text) {
 Program::Program() : strings(fact_strings()) {
   for (const Fact& fact : facts()) {
     const int slot = static_cast<int>(nodes.size());
-    names[std::string(fact.name)] = {.node = slot, .type = fact.type};
+    if (!fact.name.empty()) names[std::string(fact.name)] = {.node = slot, .type = fact.type};
     nodes.push_back({.op = Op::slot, .x = slot});
   }
   for (const char* name : {"true", "True", "TRUE"}) add_constant(name, Type::boolean, 1, "");
@@ -53,6 +53,22 @@ void Program::add_name(const std::string& name, const Node& node, Expression mea
   meaning.node = static_cast<int>(nodes.size());
   nodes.push_back(node);
   names[name] = meaning;
+}
+
+void Program::keep_facts(bool (*wanted)(std::string_view name)) {
+  is_gemm = false;
+  for (const Fact& fact : facts()) {
+    if (!wanted(fact.name)) names.erase(std::string(fact.name));
+  }
+}
+
+void Program::add_buffer_align() {
+  add_name("align", {.op = Op::slot, .x = static_cast<int>(facts().size() - 1)}, {}, "");
+}
+
+void Program::add_size(const std::string& name, std::size_t index, const std::string& place) {
+  const std::size_t slot = facts().size() - kOperationFacts + index;
+  add_name(name, {.op = Op::slot, .x = static_cast<int>(slot)}, {}, place);
 }
 
 void Program::add_parameter(const std::string& name, Type type, const std::string& place) {

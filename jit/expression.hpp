@@ -61,7 +61,12 @@ class Program {
   /// Knows the facts' names.
   Program();
 
+  /// For an operation other than GEMM: frees the names of the other facts.
+  void keep_facts(bool (*wanted)(std::string_view name));
+  void add_buffer_align();
+
   /// These throw InputError, at `place`, for a name that is taken or is not an identifier.
+  void add_size(const std::string& name, std::size_t index, const std::string& place);
   void add_parameter(const std::string& name, Type type, const std::string& place);
   void add_derived(const std::string& name, Expression value, const std::string& place);
   void add_constant(const std::string& name, Type type, std::int64_t value,
@@ -80,6 +85,7 @@ class Program {
   std::vector<std::string> strings;
   std::vector<std::string> parameter_names;
   int derived_count = 0;
+  bool is_gemm = true;
   std::map<std::string, Expression, std::less<>> names;
 
  private:

@@ -1,5 +1,6 @@
 #include "jit/facts.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace tilesmith::jit {
@@ -60,9 +61,18 @@ constexpr auto kFacts = std::to_array<Fact>({
     {"device.max_threads_per_block", Type::integer, READ(d.max_threads_per_block)},
     {"device.max_threads_per_sm", Type::integer, READ(d.max_threads_per_sm)},
     {"device.registers_per_sm", Type::integer, READ(d.registers_per_sm)},
+    {"", Type::integer, READ(p.sizes[0])},
+    {"", Type::integer, READ(p.sizes[1])},
+    {"", Type::integer, READ(p.sizes[2])},
+    {"", Type::integer, READ(p.sizes[3])},
+    {"", Type::integer, READ(p.sizes[4])},
+    {"", Type::integer, READ(p.sizes[5])},
+    {"", Type::integer, READ(p.buffer_align)},
 });
 
 #undef READ
+
+static_assert(std::ranges::count(kFacts, std::string_view(), &Fact::name) == kOperationFacts);
 
 }  // namespace
 

@@ -23,6 +23,9 @@ struct Fact {
   int string_count = 0;
 };
 
+/// The last facts have no name until an operation gives them one: its sizes, then its alignment.
+inline constexpr std::size_t kOperationFacts = kMaxSizes + 1;
+
 /// A fact's index is its slot.
 std::span<const Fact> facts();
 

@@ -14,6 +14,7 @@ namespace tilesmith::jit {
 
 const Function* function_from(std::string_view source) {
   if (source.empty()) return nullptr;
+  source = source.substr(0, source.find_last_not_of(" \t\r\n") + 1);
   if (source.size() > kMaxFunctionBytes) {
     throw InputError(fmt::format("the function has {} bytes of source; the limit is {}",
                                  source.size(), kMaxFunctionBytes));

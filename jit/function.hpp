@@ -15,7 +15,8 @@ struct Function {
 };
 
 /// The one object for this source, which lives as long as the process, so that problems can be
-/// compared and hashed by the pointer. Null for an empty source. Throws InputError.
+/// compared and hashed by the pointer. Null for an empty source. White space at the end is dropped.
+/// Throws InputError.
 const Function* function_from(std::string_view source);
 
 }  // namespace tilesmith::jit

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "jit/error.hpp"
+#include "jit/operation.hpp"
 
 namespace tilesmith::jit {
 namespace {
@@ -70,9 +71,44 @@ struct Reader {
   }
 };
 
+Json operation_json(const Problem& problem) {
+  const Operation& operation = *problem.operation;
+  Json json{{"operation", operation.full_name},
+            {"signature", operation.signature},
+            {"dtype", name_of(problem.dtype)},
+            {"align", problem.buffer_align}};
+  for (std::size_t i = 0; i < operation.size_names.size(); ++i) {
+    json["sizes"][operation.size_names[i]] = problem.sizes[i];
+  }
+  return json;
+}
+
+Problem operation_problem(const Json& json) {
+  const Reader read{json};
+  std::string signature;
+  read("signature", signature);
+  const Operation& operation = *operation_from(signature);
+  std::string dtype(name_of(operation.default_dtype()));
+  read("dtype", dtype);
+  int align = 16;
+  read("align", align);
+  const Json given = json.value("sizes", Json());
+  Sizes sizes{};
+  for (std::size_t i = 0; i < operation.size_names.size(); ++i) {
+    const std::string& name = operation.size_names[i];
+    if (!given.contains(name)) throw InputError("'sizes' lacks '" + name + "'");
+    Reader{given}(name, sizes[i]);
+  }
+  return problem_of(operation, sizes, parse_dtype(dtype), align);
+}
+
 }  // namespace
 
 void to_json(Json& json, const Problem& problem) {
+  if (problem.operation != nullptr) {
+    json = operation_json(problem);
+    return;
+  }
   json = Json::object();
   problem_fields(problem, [&](const std::string& key, const auto& field) { json[key] = field; });
   json["dtype"] = name_of(problem.dtype);
@@ -86,6 +122,10 @@ void to_json(Json& json, const Problem& problem) {
 
 void from_json(const Json& json, Problem& problem) {
   require_object(json, "a problem");
+  if (json.contains("signature")) {
+    problem = operation_problem(json);
+    return;
+  }
   const Reader read{json};
   const auto name = [&](const std::string& key, auto absent) {
     std::string text(name_of(absent));

@@ -9,6 +9,7 @@
 
 #include "jit/definition.hpp"
 #include "jit/error.hpp"
+#include "jit/operation.hpp"
 #include "jit/rounding.hpp"
 
 namespace tilesmith::jit {
@@ -27,18 +28,25 @@ constexpr std::string_view kRuleOut = "; change it, or rule this out in 'constra
 
 class Resolver {
  public:
-  Resolver(const Strategy& strategy, const Configuration& config, const Problem& problem,
+  Resolver(const Strategy& strategy, Evaluator evaluate, const Problem& problem,
            const Device& device)
       : definition_(*strategy.definition),
         problem_(problem),
         device_(device),
-        evaluate_(evaluator_for(strategy, config, problem, device)) {}
+        evaluate_(std::move(evaluate)) {}
 
   Launch run() {
     place_buffers();
+    place_workspace();
     for (const LaunchDefinition::Step& step : definition_.launch.steps) {
       if (evaluate_(step.when) != 0) add_step(step);
     }
+    return std::move(launch_);
+  }
+
+  Launch run_reference() {
+    place_buffers();
+    if (definition_.reference) add_step(*definition_.reference);
     return std::move(launch_);
   }
 
@@ -55,6 +63,12 @@ class Resolver {
   }
 
   void place_buffers() {
+    if (problem_.operation != nullptr) {
+      shapes_ = buffer_shapes(problem_);
+      for (std::size_t i = 0; i < kBufferNames.size(); ++i)
+        buffers_.push_back({static_cast<Buffer>(i)});
+      return;
+    }
     const auto given = [](Buffer buffer, bool used) {
       return Address{used ? buffer : Buffer::null};
     };
@@ -67,6 +81,9 @@ class Resolver {
                 given(Buffer::beta_ptr, problem_.device_scalars),
                 given(Buffer::scale_a_ptr, problem_.scale_a != Scale::none),
                 given(Buffer::scale_b_ptr, problem_.scale_b != Scale::none)};
+  }
+
+  void place_workspace() {
     for (const LaunchDefinition::Piece& piece : definition_.launch.workspace) {
       Address& address = buffers_.emplace_back();
       if (evaluate_(piece.when) == 0) continue;
@@ -191,13 +208,18 @@ class Resolver {
     const Buffer buffer = map.address.buffer;
     require(device_.arch >= 90, "tensor maps need sm_90 or later");
     require(buffer != Buffer::null, "its buffer is null here; give the map a 'when'");
-    require(
-        buffer > Buffer::d || problem_.placement(static_cast<Operand>(buffer)).pointer_align == 16,
-        "its buffer must be aligned to 16 bytes");
+    const auto index = static_cast<std::size_t>(buffer);
+    require(problem_.operation != nullptr
+                ? index >= shapes_.size() || shapes_[index].pointer_align == 16
+                : buffer > Buffer::d ||
+                      problem_.placement(static_cast<Operand>(buffer)).pointer_align == 16,
+            "its buffer must be aligned to 16 bytes");
     const bool output = buffer == Buffer::c || buffer == Buffer::d || buffer == Buffer::bias;
+    const DType dtype = index < shapes_.size() ? shapes_[index].dtype
+                        : output               ? problem_.out_dtype
+                                               : problem_.dtype;
     map.element_bytes =
-        one_of(written.element_bytes ? evaluate_(*written.element_bytes)
-                                     : size_bytes(output ? problem_.out_dtype : problem_.dtype),
+        one_of(written.element_bytes ? evaluate_(*written.element_bytes) : size_bytes(dtype),
                {1, 2, 4, 8}, "element_bytes must be 1, 2, 4 or 8");
     map.swizzle_bytes =
         one_of(evaluate_(written.swizzle), {0, 32, 64, 128}, "swizzle must be 0, 32, 64 or 128");
@@ -232,7 +254,8 @@ class Resolver {
   const Problem& problem_;
   const Device& device_;
   Evaluator evaluate_;
-  std::vector<Address> buffers_;  ///< By the value of a buffer expression.
+  std::vector<Address> buffers_;     ///< By the value of a buffer expression.
+  std::vector<BufferShape> shapes_;  ///< Empty for GEMM.
   Launch launch_;
 };
 
@@ -240,8 +263,15 @@ class Resolver {
 
 Launch resolve_launch(const Strategy& strategy, const Configuration& config, const Problem& problem,
                       const Device& device) {
-  if (problem.m == 0 || problem.n == 0 || problem.batch == 0) return {};
-  return Resolver(strategy, config, problem, device).run();
+  if (has_empty_output(problem)) return {};
+  return Resolver(strategy, evaluator_for(strategy, config, problem, device), problem, device)
+      .run();
+}
+
+Launch resolve_reference(const Strategy& strategy, const Problem& problem, const Device& device) {
+  if (has_empty_output(problem)) return {};
+  return Resolver(strategy, {strategy.definition->program, problem, device}, problem, device)
+      .run_reference();
 }
 
 }  // namespace tilesmith::jit

@@ -19,7 +19,7 @@ inline constexpr std::size_t kTensorMapBytes = 128;
 inline constexpr std::size_t kTensorMapAlignment = 64;
 inline constexpr std::size_t kWorkspaceAlignment = 256;
 
-/// The first four are in the order of `Operand`.
+/// The first four are in the order of `Operand`. Another operation's buffers take the first places.
 enum class Buffer {
   a,
   b,
@@ -90,5 +90,8 @@ struct Launch {
 /// InputError for a failing expression.
 Launch resolve_launch(const Strategy& strategy, const Configuration& config, const Problem& problem,
                       const Device& device);
+
+/// The same for the reference kernel of an operation other than GEMM. It is in every binary.
+Launch resolve_reference(const Strategy& strategy, const Problem& problem, const Device& device);
 
 }  // namespace tilesmith::jit

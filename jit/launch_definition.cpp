@@ -67,15 +67,15 @@ LaunchDefinition::Argument read_argument(const YamlNode& node, Program& program)
   if (argument.value.type == Type::string) {
     node.fail(fmt::format("'{}' is a string, which cannot be passed to a kernel", node.text));
   }
-  if (std::ranges::find(kWideNames, node.text) != kWideNames.end()) {
+  if (program.is_gemm && std::ranges::find(kWideNames, node.text) != kWideNames.end()) {
     argument.value.type = Type::int64;
   }
   return argument;
 }
 
+}  // namespace
+
 LaunchDefinition::Step read_step(const YamlNode& node, Program& program) {
-  node.allow_keys(
-      {"when", "kernel", "grid", "block", "cluster", "shared_memory", "dependent_launch", "args"});
   LaunchDefinition::Step step;
   step.kernel = node.required("kernel").scalar();
   step.place = node.place;
@@ -97,8 +97,6 @@ LaunchDefinition::Step read_step(const YamlNode& node, Program& program) {
   return step;
 }
 
-}  // namespace
-
 Expression read_expression(const YamlNode& node, Program& program) {
   return program.parse({node.scalar(), node.place});
 }
@@ -113,11 +111,14 @@ Expression read_number(const YamlNode& node, Program& program) {
 }
 
 void add_launch_names(const YamlNode& root, Program& program) {
-  program.add_constant("alpha", Type::scalar, 0, root.place);
-  program.add_constant("beta", Type::scalar, 1, root.place);
-  int buffer = 0;
-  for (const char* name : kBufferNames)
-    program.add_constant(name, Type::buffer, buffer++, root.place);
+  if (program.is_gemm) {
+    program.add_constant("alpha", Type::scalar, 0, root.place);
+    program.add_constant("beta", Type::scalar, 1, root.place);
+    int operand = 0;
+    for (const char* name : kBufferNames)
+      program.add_constant(name, Type::buffer, operand++, root.place);
+  }
+  int buffer = static_cast<int>(Buffer::workspace);
   for (const YamlNode& entry : root["workspace"].entries()) {
     program.add_constant(entry.key, Type::buffer, buffer++, entry.key_place);
   }
@@ -139,6 +140,8 @@ LaunchDefinition read_launch(const YamlNode& root, Program& program) {
     launch.tensor_maps.push_back(read_tensor_map(entry, program));
   }
   for (const YamlNode& item : root.required("launch").items()) {
+    item.allow_keys({"when", "kernel", "grid", "block", "cluster", "shared_memory",
+                     "dependent_launch", "args"});
     launch.steps.push_back(read_step(item, program));
   }
   if (launch.steps.empty()) root["launch"].fail("'launch' needs at least one step");

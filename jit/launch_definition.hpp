@@ -42,9 +42,11 @@ struct LaunchDefinition {
   std::vector<Step> steps;
 };
 
-/// Makes the buffers, tensor maps and scalars known to the program.
+/// Makes the workspace, the tensor maps, and GEMM's buffers and scalars known to the program.
 void add_launch_names(const YamlNode& root, Program& program);
 LaunchDefinition read_launch(const YamlNode& root, Program& program);
+/// The caller checks the keys.
+LaunchDefinition::Step read_step(const YamlNode& node, Program& program);
 
 Expression read_expression(const YamlNode& node, Program& program);
 /// An integer or a boolean.

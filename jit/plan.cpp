@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -39,6 +40,12 @@ Alignments needed_alignments(const Problem& p, const Launch& launch) {
                         need(p.scale_a != Scale::none, sizeof(float)),
                         need(p.scale_b != Scale::none, sizeof(float)),
                         need(launch.workspace_bytes > 0, kWorkspaceAlignment)};
+  if (p.operation != nullptr) {
+    std::fill_n(alignments.begin(), kBufferNames.size(), 0);
+    std::ranges::transform(buffer_shapes(p), alignments.begin(), [&](const BufferShape& shape) {
+      return need(shape.elements > 0, shape.pointer_align);
+    });
+  }
   for (const TensorMap& map : launch.tensor_maps) {
     std::size_t& bytes = alignments.at(static_cast<std::size_t>(map.address.buffer));
     bytes = std::max<std::size_t>(bytes, 16);
@@ -46,12 +53,15 @@ Alignments needed_alignments(const Problem& p, const Launch& launch) {
   return alignments;
 }
 
-void check_pointers(const Pointers& pointers, const Alignments& alignments) {
+void check_pointers(const Pointers& pointers, const Alignments& alignments,
+                    const Operation* operation) {
   for (std::size_t i = 0; i < kBuffers; ++i) {
     if (alignments[i] == 0) continue;
     const auto address = reinterpret_cast<std::uintptr_t>(pointers[i]);
     if (address != 0 && (address & (alignments[i] - 1)) == 0) continue;
     const char* name = i < kBufferNames.size() ? kBufferNames.at(i) : "workspace";
+    if (operation != nullptr && i < operation->buffers.size())
+      name = operation->buffers[i].name.c_str();
     if (address == 0) throw InputError(fmt::format("the pointer {} is null", name));
     throw InputError(fmt::format("the pointer {} is {}, but the plan needs it aligned to {} bytes",
                                  name, pointers[i], alignments[i]));
@@ -164,6 +174,24 @@ void launch_step(const LaunchStep& step, CUfunction function, std::byte* bytes, 
 
 }  // namespace
 
+Operands operands_from(std::span<const void* const> buffers, void* workspace) {
+  const auto at = [&](std::size_t i) { return i < buffers.size() ? buffers[i] : nullptr; };
+  return {.a = at(0),
+          .b = at(1),
+          .c = at(2),
+          .d = const_cast<void*>(at(3)),
+          .bias = at(4),
+          .alpha_ptr = at(5),
+          .beta_ptr = at(6),
+          .workspace = workspace,
+          .scale_a = at(7)};
+}
+
+std::array<const void*, kMaxBuffers> buffers_in(const Operands& operands) {
+  return {operands.a,    operands.b,         operands.c,        operands.d,
+          operands.bias, operands.alpha_ptr, operands.beta_ptr, operands.scale_a};
+}
+
 struct Plan::State {
   Problem problem;
   bool supports_alpha_beta = false;
@@ -175,11 +203,13 @@ struct Plan::State {
 };
 
 Plan::Plan(const Kernel& kernel, std::shared_ptr<Module> module, const Problem& problem,
-           const Device& device) {
+           const Device& device, Steps steps) {
   auto state = std::make_shared<State>();
   state->problem = problem;
   state->supports_alpha_beta = kernel.strategy->definition->supports(Feature::alpha_beta);
-  state->launch = resolve_launch(*kernel.strategy, kernel.config, problem, device);
+  state->launch = steps == Steps::reference
+                      ? resolve_reference(*kernel.strategy, problem, device)
+                      : resolve_launch(*kernel.strategy, kernel.config, problem, device);
   state->alignments = needed_alignments(problem, state->launch);
   static std::atomic<std::uint64_t> next_map_id = 1;
   state->first_map_id = next_map_id.fetch_add(state->launch.tensor_maps.size());
@@ -199,7 +229,7 @@ void Plan::launch(const Operands& operands, CUstream stream) const {
                           operands.d,         operands.bias,    operands.alpha_ptr,
                           operands.beta_ptr,  operands.scale_a, operands.scale_b,
                           operands.workspace, nullptr};
-  check_pointers(pointers, state_->alignments);
+  check_pointers(pointers, state_->alignments, state_->problem.operation);
   check_scalars(operands, state_->problem, state_->supports_alpha_beta);
   std::array<Encoding, kMaxTensorMaps> maps;
   for (std::size_t i = 0; i < tensor_maps.size(); ++i) {

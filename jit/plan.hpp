@@ -3,11 +3,14 @@
 
 #include <cuda.h>
 
+#include <array>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "jit/kernel.hpp"
+#include "jit/operation.hpp"
 
 namespace tilesmith::jit {
 
@@ -31,12 +34,18 @@ struct Operands {
   const void* scale_b = nullptr;
 };
 
+/// An operation other than GEMM has its buffers in the places of GEMM's, in the order of `Buffer`.
+Operands operands_from(std::span<const void* const> buffers, void* workspace);
+std::array<const void*, kMaxBuffers> buffers_in(const Operands& operands);
+
 class Plan {
  public:
+  enum class Steps { launch, reference };
+
   /// Evaluates every expression once. Throws CudaError if the launch cannot work: no such kernel,
   /// arguments that differ from its parameters, too many threads, too much shared memory.
   Plan(const Kernel& kernel, std::shared_ptr<Module> module, const Problem& problem,
-       const Device& device);
+       const Device& device, Steps steps = Steps::launch);
 
   [[nodiscard]] std::size_t workspace_bytes() const;
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "jit/error.hpp"
+#include "jit/operation.hpp"
 #include "jit/suggest.hpp"
 
 namespace tilesmith::jit {
@@ -169,13 +170,31 @@ int alignment(const Problem& problem, Operand operand) {
   return static_cast<int>(bits & -bits);
 }
 
+bool may_overlap(const Problem& problem, Operand operand) {
+  const auto [rows, cols] = stored_extent(problem, operand);
+  const Placement& place = problem.placement(operand);
+  if (place.stride == 0 || rows == 0 || place.stride >= (rows - 1) * place.ld + cols) return false;
+  return place.stride < cols || (problem.batch - 1) * place.stride + cols > place.ld;
+}
+
+bool has_empty_output(const Problem& problem) {
+  if (problem.operation == nullptr) return problem.m == 0 || problem.n == 0 || problem.batch == 0;
+  return std::ranges::all_of(buffer_shapes(problem), [](const BufferShape& shape) {
+    return shape.role == Operation::Role::in || shape.elements == 0;
+  });
+}
+
 Problem completed(Problem problem) {
+  if (problem.operation != nullptr) {
+    return problem_of(*problem.operation, problem.sizes, problem.dtype, problem.buffer_align);
+  }
   check_sizes_and_types(problem);
   const bool packed_batch = problem.batch > 1 && std::ranges::all_of(kOperands, [&](Operand x) {
                               return problem.placement(x).stride == 0;
                             });
   for (const Operand operand : kOperands) complete_placement(problem, operand, packed_batch);
-  if (problem.batch > 1 && problem.m > 0 && problem.d.stride < problem.n) {
+  if (problem.batch > 1 && !has_empty_output(problem) &&
+      (problem.d.stride == 0 || may_overlap(problem, Operand::d))) {
     throw InputError(
         fmt::format("stride_d is {}, so the outputs of the batch overlap; {} packs them",
                     problem.d.stride, problem.m * problem.d.ld));
@@ -194,6 +213,10 @@ Problem from_column_major(const Problem& problem) {
 }
 
 std::string describe(const Problem& p) {
+  if (p.operation != nullptr) {
+    return fmt::format("{} {} {}{}", p.operation->name, sizes_text(p), name_of(p.dtype),
+                       p.buffer_align == 16 ? "" : fmt::format(" align={}", p.buffer_align));
+  }
   std::string text = fmt::format("{}x{}x{} {}", p.m, p.n, p.k, name_of(p.dtype));
   if (p.out_dtype != default_out_dtype(p.dtype)) text += fmt::format("->{}", name_of(p.out_dtype));
   text += fmt::format(" {}", name_of(p.layout));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -43,6 +44,10 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
+struct Operation;
+inline constexpr std::size_t kMaxSizes = 6;
+using Sizes = std::array<std::int64_t, kMaxSizes>;
+
 struct Problem {
   std::int64_t m = 0;
   std::int64_t n = 0;
@@ -60,6 +65,11 @@ struct Problem {
   Scale scale_a = Scale::none;  ///< Like the bias, the scales are shared by a batch.
   Scale scale_b = Scale::none;
   const Function* function = nullptr;
+
+  /// Null for GEMM. Otherwise these three and `dtype` are the whole problem: see jit/operation.hpp.
+  const Operation* operation = nullptr;
+  Sizes sizes{};
+  int buffer_align = 16;  ///< Bytes: the largest power of two up to 16 that divides every pointer.
 
   bool operator==(const Problem&) const = default;
 
@@ -81,6 +91,12 @@ DType dtype_of(const Problem& problem, Operand operand);
 /// The alignment class: the largest power of two up to 16 that divides, in bytes, the pointer,
 /// the leading dimension and the batch stride. 16 for a C that is not read.
 int alignment(const Problem& problem, Operand operand);
+
+/// False if the matrices of a batch are one, follow one another, or lie side by side in long rows.
+bool may_overlap(const Problem& problem, Operand operand);
+
+/// Whether there is nothing to write, so that no kernel is launched.
+bool has_empty_output(const Problem& problem);
 
 /// Fills in packed leading dimensions (at least 1) and checks everything; throws InputError.
 /// A batch with all four strides 0 is packed too. Every other function takes completed problems.

@@ -41,16 +41,6 @@ class Estimates {
   double count_ = 0, sum_ = 0, squares_ = 0;
 };
 
-/// Writes the value of each parameter, as the program holds it.
-void values_at(const StrategyDefinition& definition, Point point, std::vector<std::int64_t>& out) {
-  out.resize(definition.values.size());
-  for (std::size_t i = out.size(); i-- > 0;) {
-    const std::vector<std::int64_t>& values = definition.values[i];
-    out[i] = values[point % values.size()];
-    point /= values.size();
-  }
-}
-
 /// Depth first, testing each condition as soon as its parameters are bound.
 class Walk {
  public:
@@ -59,7 +49,7 @@ class Walk {
       : definition_(*strategy->definition),
         evaluate_(definition_.program, problem, device),
         levels_(strategy->parameters.size() + 1),
-        empty_output_(problem.m == 0 || problem.n == 0 || problem.batch == 0) {
+        empty_output_(has_empty_output(problem)) {
     space_.strategy = strategy;
     for (std::size_t i = 0; i + 1 < levels_.size(); ++i)
       levels_[i].end = definition_.values[i].size();
@@ -247,42 +237,6 @@ Configuration written_default(const Strategy& strategy, const Problem& problem,
 }
 
 }  // namespace
-
-Configuration config_at(const Strategy& strategy, Point point) {
-  Configuration config;
-  for (std::size_t i = strategy.parameters.size(); i-- > 0;) {
-    const Parameter& parameter = strategy.parameters[i];
-    config[parameter.name] = parameter.values[point % parameter.values.size()];
-    point /= parameter.values.size();
-  }
-  return config;
-}
-
-std::optional<Point> point_of(const Strategy& strategy, const Configuration& config) {
-  Point point = 0;
-  for (const Parameter& parameter : strategy.parameters) {
-    const auto given = config.find(parameter.name);
-    if (given == config.end()) return std::nullopt;
-    const auto listed = std::ranges::find(parameter.values, given->second);
-    if (listed == parameter.values.end()) return std::nullopt;
-    point = point * parameter.values.size() + (listed - parameter.values.begin());
-  }
-  return point;
-}
-
-Evaluator evaluator_for(const Strategy& strategy, const Configuration& config,
-                        const Problem& problem, const Device& device) {
-  const auto point = point_of(strategy, config);
-  if (!point) {
-    throw InputError(fmt::format("{}: '{}' does not give each parameter one of its listed values",
-                                 strategy.definition->origin, to_text(config)));
-  }
-  std::vector<std::int64_t> values;
-  values_at(*strategy.definition, *point, values);
-  Evaluator evaluator(strategy.definition->program, problem, device);
-  evaluator.bind_all(values);
-  return evaluator;
-}
 
 Space enumerate_space(const StrategyPtr& strategy, const Problem& problem, const Device& device,
                       const SpaceOptions& options) {

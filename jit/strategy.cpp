@@ -9,6 +9,7 @@
 #include "jit/embedded.hpp"
 #include "jit/error.hpp"
 #include "jit/hash.hpp"
+#include "jit/operation.hpp"
 #include "jit/space.hpp"
 #include "jit/suggest.hpp"
 #include "jit/target.hpp"
@@ -18,6 +19,7 @@ namespace tilesmith::jit {
 namespace {
 
 constexpr std::size_t kMaxYamlBytes = 256 << 10;
+constexpr std::array kBuiltinFolders{"search_spaces", "search_spaces/operations"};
 constexpr std::string_view kSavedHeading = "tilesmith-strategy 1\n";
 
 /// A strategy whose YAML has been read, but whose macros are not yet settled.
@@ -88,6 +90,21 @@ StrategyPtr load_builtin(const EmbeddedFile& file) {
   return load(std::string(file.text), {file.path, true});
 }
 
+std::vector<StrategyPtr> load_builtin_folder(const char* folder) {
+  std::vector<StrategyPtr> all;
+  for (const EmbeddedFile& file : list_builtin_files(folder)) all.push_back(load_builtin(file));
+  return all;
+}
+
+std::string operation_mismatch(const Operation* computed, const Operation* asked) {
+  if (computed != nullptr && asked != nullptr && computed->name == asked->name) {
+    return fmt::format("its {} has other sizes or buffers ({}, not {})", asked->name,
+                       computed->full_name, asked->full_name);
+  }
+  return fmt::format("it computes {}, not {}", computed != nullptr ? computed->name : "gemm",
+                     asked != nullptr ? asked->name : "gemm");
+}
+
 bool needs(const Problem& problem, Feature feature) {
   const auto padded = [&](Operand operand) {
     return problem.placement(operand).ld >
@@ -137,14 +154,24 @@ std::string lacking_type(const StrategyDefinition& definition, const Problem& pr
 
 }  // namespace
 
-StrategyPtr load_strategy(const std::string& file_or_name) {
-  std::vector<std::string> builtin_names;
-  for (const EmbeddedFile& file : list_builtin_files("search_spaces")) {
-    builtin_names.push_back(std::filesystem::path(file.path).stem());
-    if (builtin_names.back() == file_or_name) return load_builtin(file);
+std::optional<EmbeddedFile> builtin_strategy_file(const std::string& name) {
+  for (const char* folder : kBuiltinFolders) {
+    for (const EmbeddedFile& file : list_builtin_files(folder)) {
+      if (std::filesystem::path(file.path).stem() == name) return file;
+    }
   }
+  return std::nullopt;
+}
+
+StrategyPtr load_strategy(const std::string& file_or_name) {
+  if (const auto file = builtin_strategy_file(file_or_name)) return load_builtin(*file);
   std::error_code error;
   if (!std::filesystem::exists(file_or_name, error) && !error) {
+    std::vector<std::string> builtin_names;
+    for (const char* folder : kBuiltinFolders) {
+      for (const EmbeddedFile& file : list_builtin_files(folder))
+        builtin_names.push_back(std::filesystem::path(file.path).stem());
+    }
     throw InputError(fmt::format("{}: no such file or built-in strategy; {}", file_or_name,
                                  file_or_name.find_first_of("./") == std::string::npos
                                      ? suggest(file_or_name, builtin_names)
@@ -154,13 +181,12 @@ StrategyPtr load_strategy(const std::string& file_or_name) {
 }
 
 const std::vector<StrategyPtr>& builtin_strategies() {
-  static const std::vector<StrategyPtr> strategies = [] {
-    std::vector<StrategyPtr> all;
-    for (const EmbeddedFile& file : list_builtin_files("search_spaces")) {
-      all.push_back(load_builtin(file));
-    }
-    return all;
-  }();
+  static const std::vector<StrategyPtr> strategies = load_builtin_folder(kBuiltinFolders[0]);
+  return strategies;
+}
+
+const std::vector<StrategyPtr>& builtin_operation_strategies() {
+  static const std::vector<StrategyPtr> strategies = load_builtin_folder(kBuiltinFolders[1]);
   return strategies;
 }
 
@@ -204,6 +230,9 @@ StrategyPtr restore_strategy(const std::string& saved) {
 
 std::optional<std::string> why_not_applicable(const Strategy& strategy, const Problem& problem,
                                               const Device& device) {
+  if (strategy.operation != problem.operation) {
+    return operation_mismatch(strategy.operation, problem.operation);
+  }
   const StrategyDefinition& definition = *strategy.definition;
   if (!definition.target.empty() && parse_arch(definition.target) != device.arch) {
     return fmt::format("its target is {}, and the device is {}", definition.target,

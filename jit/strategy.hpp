@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/device.hpp"
+#include "jit/embedded.hpp"
 #include "jit/problem.hpp"
 #include "jit/value.hpp"
 
@@ -21,17 +22,31 @@ struct Parameter {
 /// The parsed expressions, launch steps and sources. Private to jit/.
 struct StrategyDefinition;
 
+/// An element may differ from the reference's x by `absolute + relative * |x|`.
+struct ReferenceTolerance {
+  double absolute = 0;
+  double relative = 0;
+};
+
 struct Strategy {
   std::string name;
   std::vector<Parameter> parameters;
   std::string source_hash;  ///< Covers the YAML text, the template and the headers it includes.
   std::shared_ptr<const StrategyDefinition> definition;
+
+  const Operation* operation = nullptr;  ///< Null for GEMM, which has no use for the next two.
+  Sizes example_sizes{};
+  ReferenceTolerance tolerance{};
 };
 using StrategyPtr = std::shared_ptr<const Strategy>;
 
 /// Takes a file or a built-in name. Throws InputError with the file and line.
 StrategyPtr load_strategy(const std::string& file_or_name);
+/// Those for GEMM, and those for other operations.
 const std::vector<StrategyPtr>& builtin_strategies();
+const std::vector<StrategyPtr>& builtin_operation_strategies();
+/// The YAML file of either kind.
+std::optional<EmbeddedFile> builtin_strategy_file(const std::string& name);
 
 /// A strategy for a binary that was built elsewhere: it can be launched but not compiled, and needs
 /// no `source`. `origin` stands for the file in messages.

@@ -19,7 +19,6 @@ add_library(tilesmith_tuner STATIC
   conditions.cpp
   devices.cpp
   doctor.cpp
-  figures.cpp
   finals.cpp
   formats/foreign_results.cpp
   formats/json_file.cpp

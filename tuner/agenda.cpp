@@ -85,7 +85,7 @@ Agenda make_agenda(const std::vector<WorkloadRow>& rows, const std::vector<cache
     const jit::Problem& problem = rows[row].problem;
     TuneResult& result = agenda.results.emplace_back();
     result.row = rows[row];
-    if (problem.m == 0 || problem.n == 0 || problem.batch == 0) {
+    if (jit::has_empty_output(problem)) {
       result.status = TuneResult::Status::current;
       result.notes = {"the output is empty, so no kernel is launched"};
       continue;

@@ -1,24 +1,21 @@
 // The figures that reports derive from times.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "tuner/bench/bench.hpp"
+#include "jit/operation.hpp"
 
 namespace tilesmith::tuner {
 
-double tflops(const jit::Problem& problem, double time_us);
+/// 0 for an operation other than GEMM.
+inline double tflops(const jit::Problem& problem, double time_us) {
+  const double operations = 2 * static_cast<double>(problem.m) * static_cast<double>(problem.n) *
+                            static_cast<double>(problem.k) * static_cast<double>(problem.batch);
+  return time_us > 0 ? operations / time_us / 1e6 : 0;
+}
 
-struct GroupSpeed {
-  std::string group;
-  int rows = 0;
-  int measured = 0;  ///< The rows that have a speed. The two figures are of these alone.
-  double speed = 0;  ///< The geometric mean.
-  double slowest = 0;
-};
-
-/// In order of first appearance.
-std::vector<GroupSpeed> group_speeds(const std::vector<BenchResult>& results);
+/// Bytes read and written. 0 for GEMM.
+inline double bandwidth_gbs(const jit::Problem& problem, double time_us) {
+  return problem.operation != nullptr && time_us > 0 ? jit::moved_bytes(problem) / time_us / 1e3
+                                                     : 0;
+}
 
 }  // namespace tilesmith::tuner

@@ -152,7 +152,8 @@ bool Job::run_trial() {
 }
 
 void Job::enter_vendor() {
-  if (!options_.vendor || std::exchange(vendor_entered_, true)) return;
+  if (!options_.vendor || assignment_.problem.operation != nullptr) return;
+  if (std::exchange(vendor_entered_, true)) return;
   vendor_note_ = rig_.measurer.enter_vendor(assignment_.problem).value_or("");
 }
 

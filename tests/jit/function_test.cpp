@@ -22,6 +22,10 @@ Problem fused(Scale a, Scale b, const std::string& function = "") {
   return completed(problem);
 }
 
+TEST(Function, IgnoresWhiteSpaceAtItsEnd) {
+  EXPECT_EQ(function_from(kTimes42 + " \r\n\n"), function_from(kTimes42));
+}
+
 std::string ptx_of(const std::string& declarations, const Problem& problem) {
   const ScratchDirectory folder;
   folder.write("s.cu",

@@ -39,7 +39,9 @@ TEST(Problem, RefusesWhatCannotBeComputed) {
            {R"({"dtype": "f64", "out_dtype": "f32"})", "cannot give f32"},
            {R"({"dtype": "i32", "alpha": 0.5})", "32-bit integer"},
            {R"({"pointer_align_b": 2})", "pointer b"},
-           {R"({"m": 2, "n": 2, "k": 2, "batch": 2, "stride_a": 4})", "overlap"}}) {
+           {R"({"m": 2, "n": 2, "k": 2, "batch": 2, "stride_a": 4})", "overlap"},
+           {R"({"m": 2, "n": 2, "k": 2, "batch": 2, "stride_d": 3})", "overlap"},
+           {R"({"m": 2, "n": 2, "k": 2, "batch": 3, "ldd": 4, "stride_d": 2})", "overlap"}}) {
     EXPECT_THAT(error_of([text = text] { parse(text); }), HasSubstr(cause));
   }
 }

@@ -157,17 +157,7 @@ TEST_F(Records, ABadRecordingIsRefusedWithItsLine) {
   }
 }
 
-TEST(Figures, AGroupsSpeedIsTheGeometricMeanOfItsMeasuredRows) {
-  std::vector<BenchResult> results(4);
-  results[0].speed = 4;
-  results[1].group = "other";
-  results[2].speed = 1;
-  const auto groups = group_speeds(results);
-  ASSERT_EQ(groups.size(), 2);
-  EXPECT_DOUBLE_EQ(groups[0].speed, 2);
-  EXPECT_EQ(groups[0].slowest, 1);
-  EXPECT_EQ(groups[0].rows, 3);
-  EXPECT_EQ(groups[1].measured, 0);
+TEST(Figures, TflopsCountTwoOperationsForEachTerm) {
   EXPECT_DOUBLE_EQ(tflops(problem_of("1000x1000x1000"), 100), 20);
 }
 

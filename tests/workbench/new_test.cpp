@@ -105,7 +105,13 @@ TEST(Schema, HasTheLoadersKeysAndWords) {
   const Json schema = Json::parse(std::ifstream(fs::path("search_spaces") / kSchemaName));
   for (const auto& [pointer, yaml] :
        {std::pair{"/properties", "zzzzzz: 1"},
-        std::pair{"/properties/operation/enum", "operation: zzzzzz"},
+        std::pair{"/definitions/buffer/properties",
+                  "operation: f\nsizes: {n: 1}\nbuffers: {x: {zzzzzz: 1}}"},
+        std::pair{"/definitions/buffer/properties/role/enum",
+                  "operation: f\nsizes: {n: 1}\nbuffers: {x: {role: zzzzzz}}"},
+        std::pair{"/definitions/reference/properties",
+                  "operation: f\nsizes: {n: 1}\nbuffers: {x: {role: out, type: f32, elements: n}}\n"
+                  "reference: {zzzzzz: 1}"},
         std::pair{"/definitions/feature/enum", "supports: zzzzzz"},
         std::pair{"/definitions/range/properties", "parameters: {X: {zzzzzz: 1}}"},
         std::pair{"/definitions/workspace/properties", "workspace: {w: {zzzzzz: 1}}"},

@@ -15,6 +15,12 @@
 namespace tilesmith::tuner {
 
 inline constexpr const char* kVendorName = "cuBLASLt";
+inline constexpr const char* kCopyName = "device copy";
+
+/// What the problem is timed beside. Below, "the vendor" is either.
+inline const char* yardstick_name(const jit::Problem& problem) {
+  return problem.operation != nullptr ? kCopyName : kVendorName;
+}
 
 struct BenchCase {
   std::string group;
@@ -45,7 +51,8 @@ struct BenchResult {
   std::string strategy;
   jit::Configuration config;
   std::optional<double> time_us;
-  std::optional<double> tflops;
+  std::optional<double> tflops;           ///< For GEMM.
+  std::optional<double> gbs;              ///< For other operations.
   std::optional<double> vendor_us;        ///< cuBLASLt's fastest candidate.
   std::optional<double> vendor_first_us;  ///< Its first choice.
   std::optional<double> speed;            ///< vendor_us / time_us.

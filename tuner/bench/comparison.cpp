@@ -6,6 +6,8 @@
 
 #include "jit/error.hpp"
 #include "tuner/bench/paired_race.hpp"
+#include "tuner/figures.hpp"
+#include "tuner/gpu/device_copy.hpp"
 #include "tuner/gpu/gpu_worker.hpp"
 
 namespace tilesmith::tuner {
@@ -39,11 +41,12 @@ const Contender* fastest_of(std::list<Contender>& candidates, Timer& timer) {
 /// `vendors` is empty, or begins with the vendor's first choice.
 void add_figures(BenchResult& result, double time_us, const std::list<Contender>& vendors) {
   const jit::Problem& problem = result.problem;
-  double flops = 2;
-  for (const std::int64_t size : {problem.m, problem.n, problem.k, problem.batch})
-    flops *= static_cast<double>(size);
   result.time_us = time_us;
-  result.tflops = flops == 0 ? 0 : flops / time_us / 1e6;
+  if (problem.operation != nullptr) {
+    result.gbs = bandwidth_gbs(problem, time_us);
+  } else {
+    result.tflops = tflops(problem, time_us);
+  }
   if (vendors.empty()) return;
   const double vendor_us = std::min(vendors.front().launch_us, vendors.back().launch_us);
   result.vendor_first_us = vendors.front().launch_us;
@@ -66,7 +69,8 @@ void race_for_intervals(Timer& timer, const std::vector<Contender*>& field, std:
     if (field.size() == ours) continue;
     const std::size_t best =
         field[ours]->launch_us <= field.back()->launch_us ? ours : field.size() - 1;
-    result.versus.push_back({kVendorName, paired_speed(rounds_us[i], rounds_us[best])});
+    result.versus.push_back(
+        {yardstick_name(result.problem), paired_speed(rounds_us[i], rounds_us[best])});
   }
 }
 
@@ -108,11 +112,13 @@ std::vector<BenchResult> Comparison::run(const BenchCase& row) {
   return results;
 }
 
-std::list<Contender> Comparison::vendor_contenders(const jit::Problem& problem, Verifier& verifier,
+std::list<Contender> Comparison::vendor_contenders(const jit::Problem& problem, Checker& verifier,
                                                    Timer& timer) {
   std::list<Contender> candidates;
   std::string refusal;
-  for (const Launcher& launcher : vendor_.candidates(problem)) {
+  const bool is_gemm = problem.operation == nullptr;
+  for (const Launcher& launcher :
+       is_gemm ? vendor_.candidates(problem) : device_copies(problem, gpu_.device())) {
     try {
       candidates.emplace_back(launcher, timer.time_once(launcher));
     } catch (const jit::Error& error) {
@@ -124,6 +130,7 @@ std::list<Contender> Comparison::vendor_contenders(const jit::Problem& problem, 
   const Contender* first = &candidates.front();
   const Contender* fastest = fastest_of(candidates, timer);
   candidates.remove_if([&](const Contender& each) { return &each != first && &each != fastest; });
+  if (!is_gemm) return candidates;
   for (const Contender& contender : candidates) {
     const Verdict verdict = verifier.spot_check(contender.launcher);
     if (verdict.wrong)
@@ -134,7 +141,7 @@ std::list<Contender> Comparison::vendor_contenders(const jit::Problem& problem, 
 
 std::list<Contender> Comparison::load(std::vector<BenchResult>& results) {
   std::list<Contender> ours;
-  suspects_.assign(results.size() + 1, kVendorName);
+  suspects_.assign(results.size() + 1, yardstick_name(results.front().problem));
   for (std::size_t i = 0; i < results.size(); ++i) {
     BenchResult& result = results[i];
     try {
@@ -154,7 +161,7 @@ std::list<Contender> Comparison::load(std::vector<BenchResult>& results) {
   return ours;
 }
 
-void Comparison::drop_wrong(std::list<Contender>& ours, Verifier& verifier,
+void Comparison::drop_wrong(std::list<Contender>& ours, Checker& verifier,
                             std::vector<BenchResult>& results) {
   for (Contender& contender : ours) {
     gpu_.blame(contender.suspect, 0);
@@ -182,15 +189,16 @@ void Comparison::measure(std::vector<BenchResult>& results) {
     timing_memory_ = {};
     gpu_.require_bytes(problem, bytes);
   }
-  Verifier verifier(gpu_, problem, check_memory_, options_.seed, Surroundings::as_timed);
-  drop_wrong(ours, verifier, results);
+  const auto verifier =
+      make_checker(gpu_, problem, check_memory_, options_.seed, Surroundings::as_timed);
+  drop_wrong(ours, *verifier, results);
   if (ours.empty() || options_.once) return;
 
   Timer timer(gpu_, problem, timing_memory_, options_.seed);
   std::list<Contender> vendors;
   std::string vendor_note;
   try {
-    if (options_.vendor) vendors = vendor_contenders(problem, verifier, timer);
+    if (options_.vendor) vendors = vendor_contenders(problem, *verifier, timer);
     if (!vendors.empty() && vendor_.adds_kernel(problem))
       vendor_note = "cuBLASLt's time includes a separate kernel for the epilogue";
   } catch (const jit::Error& error) {

@@ -8,8 +8,8 @@
 #include "tuner/bench/subject.hpp"
 #include "tuner/bench/vendor.hpp"
 #include "tuner/bench/watchdog.hpp"
+#include "tuner/gpu/checker.hpp"
 #include "tuner/gpu/timer.hpp"
-#include "tuner/gpu/verifier.hpp"
 
 namespace tilesmith::tuner {
 
@@ -24,11 +24,10 @@ class Comparison {
  private:
   /// A contender's suspect is the index of its result.
   std::list<Contender> load(std::vector<BenchResult>& results);
-  void drop_wrong(std::list<Contender>& ours, Verifier& verifier,
-                  std::vector<BenchResult>& results);
+  void drop_wrong(std::list<Contender>& ours, Checker& verifier, std::vector<BenchResult>& results);
   void measure(std::vector<BenchResult>& results);
   /// Its first choice, then its fastest if that is another.
-  std::list<Contender> vendor_contenders(const jit::Problem& problem, Verifier& verifier,
+  std::list<Contender> vendor_contenders(const jit::Problem& problem, Checker& verifier,
                                          Timer& timer);
   void watch(int suspect, double expected_us);
 

@@ -84,7 +84,7 @@ void report(const BenchResult& result, benchmark::State& state) {
   for (const auto& [name, figure] :
        {std::pair{"vendor_us", result.vendor_us},
         std::pair{"vendor_first_us", result.vendor_first_us}, std::pair{"speed", result.speed},
-        std::pair{"tflops", result.tflops}}) {
+        std::pair{"tflops", result.tflops}, std::pair{"gbs", result.gbs}}) {
     if (figure) state.counters[name] = *figure;
   }
 }

@@ -25,10 +25,40 @@ void check(tilesmith_status status) {
   if (status != TILESMITH_OK) throw jit::Error(tilesmith_last_error());
 }
 
+tilesmith_dtype api_dtype(jit::DType dtype) {
+  return static_cast<tilesmith_dtype>(TILESMITH_F16 + static_cast<int>(dtype));
+}
+
+ApiPlan make_operation_plan(tilesmith_handle* handle, const jit::Problem& problem) {
+  const jit::Operation& operation = *problem.operation;
+  tilesmith_operation api =
+      tilesmith_operation_init(operation.full_name.c_str(), problem.sizes.data(),
+                               operation.size_names.size(), operation.buffers.size());
+  api.dtype = api_dtype(problem.dtype);
+  api.align = problem.buffer_align;
+  tilesmith_plan* plan = nullptr;
+  check(tilesmith_operation_plan_create(handle, &api, &plan));
+  return {plan, tilesmith_plan_destroy};
+}
+
+/// The API does not show its binaries, so the reference is from the one that the cache would give.
+Launcher operation_launcher(const ApiPlan& plan, const std::filesystem::path& directory,
+                            const jit::Problem& problem, const jit::Device& device) {
+  jit::Kernel kernel =
+      cache::choose(cache::read_entries(directory, device.arch), problem, device).kernel;
+  if (!kernel.image) kernel = cache::with_image(kernel, problem, device, directory);
+  const std::size_t bytes = tilesmith_plan_workspace_bytes(plan.get());
+  const std::size_t count = problem.operation->buffers.size();
+  return {[=](const jit::Operands& operands, cudaStream_t stream) {
+            check(tilesmith_plan_run(plan.get(), jit::buffers_in(operands).data(), count,
+                                     operands.workspace, bytes, stream));
+          },
+          static_cast<std::int64_t>(bytes),
+          reference_in(kernel, jit::load_module(*kernel.image), problem, device)};
+}
+
 ApiPlan make_api_plan(tilesmith_handle* handle, const jit::Problem& problem, Scalars scalars) {
-  const auto api_dtype = [](jit::DType dtype) {
-    return static_cast<tilesmith_dtype>(TILESMITH_F16 + static_cast<int>(dtype));
-  };
+  if (problem.operation != nullptr) return make_operation_plan(handle, problem);
   tilesmith_problem api =
       tilesmith_problem_init(problem.m, problem.n, problem.k, api_dtype(problem.dtype));
   api.out_dtype = api_dtype(problem.out_dtype);
@@ -103,8 +133,8 @@ jit::Kernel build_with_line_info(const jit::StrategyPtr& strategy, const jit::Co
 
 Subject subject_of(const jit::Kernel& kernel, std::string_view match, const jit::Problem& problem,
                    const jit::Device& device) {
-  return {launcher_of(jit::Plan(kernel, jit::load_module(*kernel.image), problem, device)),
-          std::string(match), kernel.strategy->name, kernel.config, ""};
+  return {launcher_of(kernel, jit::load_module(*kernel.image), problem, device), std::string(match),
+          kernel.strategy->name, kernel.config, ""};
 }
 
 Subject unserved(const std::string& strategy, const std::string& why) {
@@ -151,8 +181,8 @@ Subjects::Subjects(const BenchOptions& options)
 
 Subject Subjects::make(std::size_t index, const jit::Problem& problem, const jit::Device& device) {
   const std::size_t own = names_.size() - options_.against.size();
-  if (index >= own) return from_library(options_.against[index - own], problem);
-  if (options_.strategies.empty()) return from_library(options_.cache_directory, problem);
+  if (index >= own) return from_library(options_.against[index - own], problem, device);
+  if (options_.strategies.empty()) return from_library(options_.cache_directory, problem, device);
   const jit::StrategyPtr& strategy = options_.strategies[index];
   for (const Champion& champion : options_.champions) {
     if (champion.strategy == strategy->name && champion.problem == problem)
@@ -161,8 +191,8 @@ Subject Subjects::make(std::size_t index, const jit::Problem& problem, const jit
   return from_strategy(strategy, problem, device);
 }
 
-Subject Subjects::from_library(const std::filesystem::path& directory,
-                               const jit::Problem& problem) {
+Subject Subjects::from_library(const std::filesystem::path& directory, const jit::Problem& problem,
+                               const jit::Device& device) {
   std::shared_ptr<tilesmith_handle>& handle = handles_[directory];
   if (!handle) {
     tilesmith_handle* opened = nullptr;
@@ -181,6 +211,10 @@ Subject Subjects::from_library(const std::filesystem::path& directory,
   subject.match = tilesmith_match_name(info.match);
   subject.strategy = info.strategy;
   subject.config = config_from_text(info.config);
+  if (problem.operation != nullptr) {
+    subject.launcher = operation_launcher(plan, cache::cache_directory(directory), problem, device);
+    return subject;
+  }
 
   // A plan holds its scalars, and the exact checks use scalars of their own.
   std::map<std::pair<double, double>, ApiPlan> plans;

@@ -35,7 +35,8 @@ class Subjects {
   Subject make(std::size_t index, const jit::Problem& problem, const jit::Device& device);
 
  private:
-  Subject from_library(const std::filesystem::path& directory, const jit::Problem& problem);
+  Subject from_library(const std::filesystem::path& directory, const jit::Problem& problem,
+                       const jit::Device& device);
   Subject from_strategy(const jit::StrategyPtr& strategy, const jit::Problem& problem,
                         const jit::Device& device);
 

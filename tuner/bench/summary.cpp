@@ -7,7 +7,7 @@ namespace tilesmith::tuner {
 namespace {
 
 std::optional<double> speed_against(const BenchResult& result, const std::string& rival) {
-  if (rival == kVendorName) return result.speed;
+  if (rival == yardstick_name(result.problem)) return result.speed;
   const auto versus = std::ranges::find(result.versus, rival, &Versus::rival);
   return versus == result.versus.end() ? std::nullopt : std::optional(versus->speed.median);
 }
@@ -22,7 +22,7 @@ std::vector<GroupSummary::Speed> rivals_of(const std::string& contender,
   for (const BenchResult& result : results) {
     if (result.contender != contender) continue;
     for (const Versus& versus : result.versus) add(versus.rival);
-    if (result.speed) add(kVendorName);
+    if (result.speed) add(yardstick_name(result.problem));
   }
   return speeds;
 }

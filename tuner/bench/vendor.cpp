@@ -19,18 +19,6 @@ using jit::DType;
 constexpr std::uint64_t kWorkspaceBytes = 64 << 20;
 constexpr int kMaxCandidates = 32;
 
-void* open_library() {
-  const std::string name = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
-  void* library = dlopen(name.c_str(), RTLD_LAZY);
-  if (library == nullptr)
-    library = dlopen((TILESMITH_CUDA_LIBRARY_DIR "/" + name).c_str(), RTLD_LAZY);
-  if (library == nullptr) {
-    throw jit::Error(
-        fmt::format("cannot load {}; install it or add its folder to LD_LIBRARY_PATH", name));
-  }
-  return library;
-}
-
 template <typename Function>
 Function* find_function(void* library, const char* name) {
   void* function = dlsym(library, name);
@@ -108,13 +96,25 @@ struct Described {
 
 }  // namespace
 
+void* open_vendor_library() {
+  const std::string name = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
+  void* library = dlopen(name.c_str(), RTLD_LAZY);
+  if (library == nullptr)
+    library = dlopen((TILESMITH_CUDA_LIBRARY_DIR "/" + name).c_str(), RTLD_LAZY);
+  if (library == nullptr) {
+    throw jit::Error(
+        fmt::format("cannot load {}; install it or add its folder to LD_LIBRARY_PATH", name));
+  }
+  return library;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is declared.
 #define TILESMITH_VENDOR_FUNCTION(name) \
   decltype(&::name) name = find_function<decltype(::name)>(file, #name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 struct Vendor::Library {
-  void* file = open_library();  ///< Never closed: it has registered kernels with the driver.
+  void* file = open_vendor_library();  ///< Never closed: it has registered kernels with the driver.
   TILESMITH_VENDOR_FUNCTION(cublasLtCreate);
   TILESMITH_VENDOR_FUNCTION(cublasLtDestroy);
   TILESMITH_VENDOR_FUNCTION(cublasLtMatmul);

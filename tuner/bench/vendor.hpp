@@ -8,6 +8,9 @@
 
 namespace tilesmith::tuner {
 
+/// Maps the library without touching the GPU. Throws jit::Error.
+void* open_vendor_library();
+
 class Vendor {
  public:
   /// Its heuristic candidates at the problem's own types and accumulation precision, its first

@@ -7,6 +7,7 @@ add_executable(tilesmith_cli
   check_output.cpp
   commands.cpp
   inputs.cpp
+  operation_inputs.cpp
   main.cpp
   output.cpp
   progress_bar.cpp

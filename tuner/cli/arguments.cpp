@@ -45,6 +45,17 @@ void add_problem_flags(CLI::App& command, Arguments& arguments) {
       .add_flag_callback(
           "--bias", [&arguments] { arguments.fields["bias"] = "true"; }, "Add a bias to each row")
       ->group("Problem");
+  command
+      .add_option("--operation", arguments.operation,
+                  "In place of GEMM: add, transpose, or a tuned one of yours")
+      ->type_name("NAME")
+      ->group("Problem");
+  command
+      .add_option("--size", arguments.sizes,
+                  "A size of that operation, or of --space's; repeatable")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false)
+      ->group("Problem");
 }
 
 /// One value each time, so that a workload can follow the flag.
@@ -201,7 +212,6 @@ Arguments parse_arguments(int argc, char** argv) {
   CLI::App& query =
       add_command(app, "query", query_command, "Show the kernel that serves a problem");
   add_problem_flags(query, arguments);
-  query.get_option("--shape")->required();
   add_arch(query, arguments);
   CLI::App& bench =
       add_command(app, "bench", bench_command,
@@ -251,6 +261,10 @@ Arguments parse_arguments(int argc, char** argv) {
                           (commands.empty() ? "" : commands[0]->get_name() + " ") + "--help`");
   }
   if (arguments.command == nullptr) throw jit::InputError("a command is needed\n\n" + app.help());
+  if (arguments.command == query_command && !arguments.fields.contains("shape") &&
+      arguments.operation.empty()) {
+    throw jit::InputError("--shape is required, or --operation; see `tilesmith query --help`");
+  }
   if (!arguments.benchmark_flags.empty() && arguments.command != bench_command) {
     throw jit::InputError(arguments.benchmark_flags[0] + " is a flag of `tilesmith bench` only");
   }

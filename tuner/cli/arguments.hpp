@@ -18,6 +18,8 @@ struct Arguments {
 
   std::string workload;
   tuner::Fields fields;  ///< The problem's flags that were given.
+  std::string operation;
+  std::vector<std::string> sizes;
   std::vector<std::string> groups;
   std::string shard;
   std::vector<std::string> spaces;

@@ -18,7 +18,8 @@
 namespace tilesmith::cli {
 namespace {
 
-tuner::BenchOptions bench_options(const Arguments& arguments) {
+tuner::BenchOptions bench_options(const Arguments& arguments,
+                                  const std::vector<tuner::WorkloadRow>& rows) {
   tuner::BenchOptions options;
   options.seed = arguments.seed;
   options.cache_directory = cache_directory(arguments);
@@ -27,7 +28,7 @@ tuner::BenchOptions bench_options(const Arguments& arguments) {
   options.once = arguments.once;
   options.timeout = std::chrono::duration<double>(parse_seconds("--timeout", arguments.timeout));
   if (!arguments.spaces.empty() || !arguments.pins.empty()) {
-    options.strategies = strategies(arguments);
+    options.strategies = strategies(arguments, rows);
     options.pinned = tuner::resolve_pins(*options.strategies.at(0), arguments.pins);
   }
   for (const std::string& directory : arguments.against) {
@@ -42,18 +43,6 @@ tuner::BenchOptions bench_options(const Arguments& arguments) {
   return options;
 }
 
-/// So that a mistake in a strategy file is reported even where there is no GPU.
-void check_strategies(const std::vector<tuner::BenchCase>& cases,
-                      const tuner::BenchOptions& options) {
-  const jit::Device device = jit::typical_device(90);
-  for (const jit::StrategyPtr& strategy : options.strategies) {
-    const auto row = std::ranges::find_if(cases, [&](const tuner::BenchCase& each) {
-      return !jit::why_not_applicable(*strategy, each.problem, device);
-    });
-    if (row != cases.end()) tuner::check_space(strategy, {}, row->problem, device);
-  }
-}
-
 std::vector<tuner::Champion> tune_each(const std::vector<tuner::BenchCase>& cases,
                                        const tuner::BenchOptions& bench,
                                        const Arguments& arguments) {
@@ -63,10 +52,7 @@ std::vector<tuner::Champion> tune_each(const std::vector<tuner::BenchCase>& case
   if (rows.empty()) return {};
 
   tuner::TuneOptions options;
-  options.search = {tuner::parse_search_kind(arguments.search), std::nullopt, arguments.evaluations,
-                    arguments.seed};
-  if (!arguments.budget.empty())
-    options.search.budget_s = parse_seconds("--budget", arguments.budget);
+  options.search = search_options(arguments);
   options.strategies = bench.strategies;
   options.retry_failed = arguments.retry_failed;
   options.vendor = false;
@@ -114,16 +100,18 @@ std::vector<tuner::BenchResult> measure(const std::vector<tuner::BenchCase>& cas
 }  // namespace
 
 int bench_command(const Arguments& arguments) {
+  const std::vector<tuner::WorkloadRow> workload = rows(arguments);
   std::vector<tuner::BenchCase> cases;
-  for (const auto& row : rows(arguments)) cases.push_back({row.group, row.problem});
+  cases.reserve(workload.size());
+  for (const auto& row : workload) cases.push_back({row.group, row.problem});
   if (cases.empty()) return kDone;
-  tuner::BenchOptions options = bench_options(arguments);
+  tuner::BenchOptions options = bench_options(arguments, workload);
   if (!arguments.spaces.empty() && arguments.pins.empty() && !arguments.no_tune &&
       !arguments.once) {
     try {
       options.champions = tune_each(tuner::kept_cases(cases, options), options, arguments);
     } catch (const jit::NoGpuError&) {
-      check_strategies(cases, options);
+      check_spaces(options.strategies, {}, workload);
       throw;
     }
   }

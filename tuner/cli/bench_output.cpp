@@ -21,18 +21,25 @@ void print_times(const std::vector<tuner::BenchResult>& results) {
   const bool vendor =
       std::ranges::any_of(results, [](const auto& row) { return row.vendor_us.has_value(); });
   Table table{{"group", "problem", "contender", "match", "strategy", "us", "95% interval",
-               "TFLOP/s", "cuBLASLt us", "its first us", "speed", "configuration", "note"}};
+               "TFLOP/s", "GB/s", "cuBLASLt us", "its first us", "copy us", "copy GB/s", "speed",
+               "configuration", "note"}};
   for (const tuner::BenchResult& row : results) {
+    const bool is_gemm = row.problem.operation == nullptr;
+    const bool copied = !is_gemm && row.vendor_us;
     const bool is_strategy = row.contender == row.strategy;
-    table.push_back({row.group, jit::describe(row.problem), is_strategy ? "" : row.contender,
-                     row.match, row.strategy, figure(row.time_us, 2),
-                     row.interval_us ? interval_text(*row.interval_us, 2) : "",
-                     figure(row.tflops, 1), vendor ? figure(row.vendor_us, 2) : "",
-                     vendor ? figure(row.vendor_first_us, 2) : "",
-                     vendor ? figure(row.speed, 3) : "",
-                     is_strategy ? jit::to_text(row.config) : "", row.note});
+    table.push_back(
+        {row.group, jit::describe(row.problem), is_strategy ? "" : row.contender, row.match,
+         row.strategy, figure(row.time_us, 2),
+         row.interval_us ? interval_text(*row.interval_us, 2) : "",
+         is_gemm ? figure(row.tflops, 1) : "", is_gemm ? "" : figure(row.gbs, 0),
+         vendor && is_gemm ? figure(row.vendor_us, 2) : "",
+         vendor && is_gemm ? figure(row.vendor_first_us, 2) : "",
+         copied ? figure(row.vendor_us, 2) : "",
+         copied ? figure(tuner::bandwidth_gbs(row.problem, row.vendor_us.value_or(0)), 0) : "",
+         vendor ? figure(row.speed, 3) : "", is_strategy ? jit::to_text(row.config) : "",
+         row.note});
   }
-  print_table(table, "<<<<<>>>>>><<");
+  print_table(table, "<<<<<>>>>>>>>><<");
 }
 
 /// Each pair once.
@@ -99,6 +106,8 @@ Json bench_json(const tuner::BenchResult& result) {
   json["time_us"] = or_null(result.time_us);
   json["interval_us"] = result.interval_us ? interval_json(*result.interval_us) : Json();
   json["tflops"] = or_null(result.tflops);
+  json["gbs"] = or_null(result.gbs);
+  json["yardstick"] = tuner::yardstick_name(result.problem);
   json["vendor_us"] = or_null(result.vendor_us);
   json["vendor_first_us"] = or_null(result.vendor_first_us);
   json["speed"] = or_null(result.speed);
@@ -119,7 +128,8 @@ Json group_json(const tuner::GroupSummary& group) {
   json["rows"] = group.rows;
   json["versus"] = Json::array();
   for (const tuner::GroupSummary::Speed& speed : group.speeds) {
-    if (speed.rival == tuner::kVendorName) json.update(speed_json(speed));
+    if (speed.rival == tuner::kVendorName || speed.rival == tuner::kCopyName)
+      json.update(speed_json(speed));
     json["versus"].emplace_back(speed_json(speed))["rival"] = speed.rival;
   }
   return json;

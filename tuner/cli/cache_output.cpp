@@ -23,7 +23,7 @@ std::string serves(const cache::Entry& entry) {
 Json entry_json(const cache::Entry& entry) {
   Json json = entry.problem;
   json.update(timed_json({entry.kernel.strategy->name, entry.kernel.config, entry.time_us}));
-  json["tflops"] = tuner::tflops(entry.problem, entry.time_us);
+  add_rate(json, entry.problem, entry.time_us);
   json["vendor_us"] = entry.vendor_us > 0 ? Json(entry.vendor_us) : Json();
   json["conditions"] = tuner::condition_names(tuner::parse_conditions(entry.disturbance));
   json["device"] = entry.device;
@@ -37,15 +37,20 @@ Json entry_json(const cache::Entry& entry) {
 }  // namespace
 
 void print_text(const std::vector<cache::Entry>& entries) {
-  Table table{{"arch", "GPU", "problem", "strategy", "us", "TFLOP/s", "cuBLASLt us", "serves"}};
+  Table table{
+      {"arch", "GPU", "problem", "strategy", "us", "TFLOP/s", "GB/s", "cuBLASLt us", "serves"}};
   for (const cache::Entry& entry : entries) {
-    table.push_back({jit::arch_name(entry.device.arch), entry.device.name,
-                     jit::describe(entry.problem), entry.kernel.strategy->name,
-                     figure(entry.time_us, 2),
-                     figure(tuner::tflops(entry.problem, entry.time_us), 1),
-                     entry.vendor_us > 0 ? figure(entry.vendor_us, 2) : "-", serves(entry)});
+    const jit::Operation* operation = entry.problem.operation;
+    std::string problem = jit::describe(entry.problem);
+    if (operation != nullptr) problem.replace(0, operation->name.size(), operation->full_name);
+    table.push_back(
+        {jit::arch_name(entry.device.arch), entry.device.name, problem, entry.kernel.strategy->name,
+         figure(entry.time_us, 2),
+         operation == nullptr ? figure(tuner::tflops(entry.problem, entry.time_us), 1) : "",
+         operation != nullptr ? figure(tuner::bandwidth_gbs(entry.problem, entry.time_us), 0) : "",
+         entry.vendor_us > 0 ? figure(entry.vendor_us, 2) : "-", serves(entry)});
   }
-  if (!entries.empty()) print_table(table, "<<<<>>><");
+  if (!entries.empty()) print_table(table, "<<<<>>>><");
 }
 
 void print_json(const std::vector<cache::Entry>& entries) {

@@ -2,16 +2,22 @@
 
 #include <algorithm>
 
+#include "jit/error.hpp"
 #include "tuner/cli/inputs.hpp"
 #include "tuner/cli/output.hpp"
 
 namespace tilesmith::cli {
 
 int query_command(const Arguments& arguments) {
-  const jit::Problem problem = tuner::problem_from_fields(arguments.fields);
+  const jit::Problem problem = unsharded_rows(arguments).front().problem;
   const jit::Device device = assumed_device(arguments);
   const auto entries = cache::read_entries(cache_directory(arguments), device.arch);
-  print(arguments, Answer{problem, device, cache::choose(entries, problem, device)});
+  const cache::Choice choice = cache::choose(entries, problem, device);
+  if (choice.kernel.strategy->operation != problem.operation) {
+    throw jit::Error("no kernel serves " + jit::describe(problem) +
+                     "; tune it with --space and its file");
+  }
+  print(arguments, Answer{problem, device, choice});
   return kDone;
 }
 

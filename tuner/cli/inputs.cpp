@@ -10,9 +10,11 @@
 #include "jit/error.hpp"
 #include "jit/suggest.hpp"
 #include "tuner/cache_files.hpp"
+#include "tuner/cli/operation_inputs.hpp"
 #include "tuner/compile/compile_pool.hpp"
 #include "tuner/pins.hpp"
 #include "tuner/shard.hpp"
+#include "tuner/workbench/check.hpp"
 
 namespace tilesmith::cli {
 namespace {
@@ -32,6 +34,23 @@ void keep_groups(std::vector<tuner::WorkloadRow>& rows, const std::vector<std::s
   std::erase_if(rows, [&](const auto& row) { return std::ranges::count(wanted, row.group) == 0; });
 }
 
+std::vector<jit::StrategyPtr> given_spaces(const Arguments& arguments) {
+  std::vector<jit::StrategyPtr> chosen;
+  for (const std::string& space : arguments.spaces) {
+    const jit::StrategyPtr strategy = jit::load_strategy(space);
+    const auto namesake = std::ranges::find_if(
+        chosen, [&](const jit::StrategyPtr& other) { return other->name == strategy->name; });
+    if (namesake == chosen.end()) {
+      chosen.push_back(strategy);
+    } else if ((*namesake)->source_hash != strategy->source_hash) {
+      throw jit::InputError(
+          fmt::format("--space {}: another strategy is also called '{}'; change the `name` of one",
+                      space, strategy->name));
+    }
+  }
+  return chosen;
+}
+
 }  // namespace
 
 std::filesystem::path cache_directory(const Arguments& arguments) {
@@ -40,7 +59,9 @@ std::filesystem::path cache_directory(const Arguments& arguments) {
 
 std::vector<tuner::WorkloadRow> unsharded_rows(const Arguments& arguments) {
   std::vector<tuner::WorkloadRow> rows;
-  if (arguments.fields.empty()) {
+  if (const auto problem = operation_problem(arguments, given_spaces(arguments))) {
+    rows = {{"", *problem}};
+  } else if (arguments.fields.empty()) {
     rows = tuner::read_workload(arguments.workload.empty() ? "common" : arguments.workload);
   } else if (!arguments.workload.empty()) {
     throw jit::InputError(
@@ -70,21 +91,45 @@ std::vector<tuner::WorkloadRow> own_shard(const Arguments& arguments,
 }
 
 std::vector<jit::StrategyPtr> strategies(const Arguments& arguments) {
-  std::vector<jit::StrategyPtr> chosen;
-  for (const std::string& space : arguments.spaces) {
-    const jit::StrategyPtr strategy = jit::load_strategy(space);
-    const auto namesake = std::ranges::find_if(
-        chosen, [&](const jit::StrategyPtr& other) { return other->name == strategy->name; });
-    if (namesake == chosen.end()) {
-      chosen.push_back(strategy);
-    } else if ((*namesake)->source_hash != strategy->source_hash) {
-      throw jit::InputError(
-          fmt::format("--space {}: another strategy is also called '{}'; change the `name` of one",
-                      space, strategy->name));
-    }
+  return strategies(arguments, {});
+}
+
+std::vector<jit::StrategyPtr> strategies(const Arguments& arguments,
+                                         const std::vector<tuner::WorkloadRow>& rows) {
+  std::vector<jit::StrategyPtr> chosen = given_spaces(arguments);
+  if (chosen.empty()) {
+    chosen = jit::builtin_strategies();
+    std::ranges::copy(jit::builtin_operation_strategies(), std::back_inserter(chosen));
+    std::erase_if(chosen, [&](const jit::StrategyPtr& strategy) {
+      return !rows.empty() && std::ranges::none_of(rows, [&](const tuner::WorkloadRow& row) {
+        return row.problem.operation == strategy->operation;
+      });
+    });
   }
-  return tuner::strategies_with_pins(chosen.empty() ? jit::builtin_strategies() : chosen,
-                                     arguments.pins);
+  if (chosen.empty()) {
+    throw jit::InputError(fmt::format("no built-in strategy takes {}; name its file with --space",
+                                      jit::describe(rows.front().problem)));
+  }
+  return tuner::strategies_with_pins(chosen, arguments.pins);
+}
+
+tuner::SearchOptions search_options(const Arguments& arguments) {
+  tuner::SearchOptions options{tuner::parse_search_kind(arguments.search), std::nullopt,
+                               arguments.evaluations, arguments.seed};
+  if (!arguments.budget.empty()) options.budget_s = parse_seconds("--budget", arguments.budget);
+  return options;
+}
+
+void check_spaces(const std::vector<jit::StrategyPtr>& strategies,
+                  const std::vector<std::string>& pins,
+                  const std::vector<tuner::WorkloadRow>& rows) {
+  const jit::Device device = jit::typical_device(90);
+  for (const jit::StrategyPtr& strategy : strategies) {
+    const auto row = std::ranges::find_if(rows, [&](const tuner::WorkloadRow& candidate) {
+      return !jit::why_not_applicable(*strategy, candidate.problem, device);
+    });
+    if (row != rows.end()) tuner::check_space(strategy, pins, row->problem, device);
+  }
 }
 
 jit::Device assumed_device(const Arguments& arguments) {
@@ -104,8 +149,8 @@ jit::Device assumed_device(const Arguments& arguments) {
   return entries.empty() ? jit::typical_device(arch) : entries[0].device;
 }
 
-int compile_workers(const Arguments& arguments) {
-  return arguments.jobs > 0 ? arguments.jobs : tuner::default_compile_workers();
+int compile_workers(const Arguments& arguments, int gpus) {
+  return arguments.jobs > 0 ? arguments.jobs : tuner::default_compile_workers(gpus);
 }
 
 double parse_seconds(const std::string& flag, const std::string& text) {

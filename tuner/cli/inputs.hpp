@@ -7,6 +7,7 @@
 
 #include "jit/strategy.hpp"
 #include "tuner/cli/arguments.hpp"
+#include "tuner/tune.hpp"
 
 namespace tilesmith::cli {
 
@@ -23,12 +24,22 @@ std::vector<tuner::WorkloadRow> own_shard(const Arguments& arguments,
 
 /// Those of --space, else the built-in ones; of these, the ones that list every pinned value.
 std::vector<jit::StrategyPtr> strategies(const Arguments& arguments);
+/// The same, but of the built-in ones only those for the rows' operations.
+std::vector<jit::StrategyPtr> strategies(const Arguments& arguments,
+                                         const std::vector<tuner::WorkloadRow>& rows);
+
+/// So that a mistake in a strategy file is reported even where there is no GPU.
+void check_spaces(const std::vector<jit::StrategyPtr>& strategies,
+                  const std::vector<std::string>& pins,
+                  const std::vector<tuner::WorkloadRow>& rows);
+
+tuner::SearchOptions search_options(const Arguments& arguments);
 
 /// For commands that need no GPU. The architecture is --arch, else the GPU's, else the cache's only
 /// one, else sm_90. The traits are the GPU's, else those in the cache, else a typical card's.
 jit::Device assumed_device(const Arguments& arguments);
 
-int compile_workers(const Arguments& arguments);
+int compile_workers(const Arguments& arguments, int gpus = 1);
 
 /// "500ms", "90s", "5m", "1h", or a number of seconds.
 double parse_seconds(const std::string& flag, const std::string& text);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "jit/json.hpp"
+#include "tuner/figures.hpp"
 #include "tuner/tune_result.hpp"
 #include "tuner/workload/workload.hpp"
 
@@ -35,6 +36,11 @@ inline Json row_json(const tuner::WorkloadRow& row) {
   Json json = row.problem;
   json["group"] = row.group;
   return json;
+}
+
+inline void add_rate(Json& json, const jit::Problem& problem, double time_us) {
+  json["tflops"] = problem.operation == nullptr ? Json(tuner::tflops(problem, time_us)) : Json();
+  if (problem.operation != nullptr) json["gbs"] = tuner::bandwidth_gbs(problem, time_us);
 }
 
 inline Json timed_json(const tuner::Timed& timed) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tuner/cli/json_output.hpp"
 #include "tuner/cli/table.hpp"
 
@@ -54,13 +56,21 @@ void print_json(const NewStrategy& strategy) {
 }
 
 void print_text(const std::vector<tuner::WorkloadRow>& rows) {
-  Table table{{"group", "problem"}};
-  for (const auto& row : rows) table.push_back({row.group, jit::describe(row.problem)});
-  print_table(table, "<<");
+  const bool counted = std::ranges::any_of(rows, [](const auto& row) { return row.calls != 1; });
+  Table table{{"group", "problem", "calls"}};
+  for (const auto& row : rows)
+    table.push_back(
+        {row.group, jit::describe(row.problem), counted ? std::to_string(row.calls) : ""});
+  print_table(table, "<<>");
 }
 
 void print_json(const std::vector<tuner::WorkloadRow>& rows) {
-  emit(Json::object({{"problems", list_of(rows, row_json)}}));
+  const auto counted = [](const tuner::WorkloadRow& row) {
+    Json json = row_json(row);
+    json["calls"] = row.calls;
+    return json;
+  };
+  emit(Json::object({{"problems", list_of(rows, counted)}}));
 }
 
 void print_text(const std::vector<tuner::Finding>& findings) {

@@ -32,24 +32,6 @@ void catch_interrupts() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
-tuner::SearchOptions search_options(const Arguments& arguments) {
-  tuner::SearchOptions options{tuner::parse_search_kind(arguments.search), std::nullopt,
-                               arguments.evaluations, arguments.seed};
-  if (!arguments.budget.empty()) options.budget_s = parse_seconds("--budget", arguments.budget);
-  return options;
-}
-
-/// So that a mistake in a strategy file is reported even where there is no GPU.
-void check_spaces(const std::vector<tuner::WorkloadRow>& rows, const tuner::TuneOptions& options) {
-  const jit::Device device = jit::typical_device(90);
-  for (const jit::StrategyPtr& strategy : options.strategies) {
-    const auto row = std::ranges::find_if(rows, [&](const tuner::WorkloadRow& candidate) {
-      return !jit::why_not_applicable(*strategy, candidate.problem, device);
-    });
-    if (row != rows.end()) tuner::check_space(strategy, options.pins, row->problem, device);
-  }
-}
-
 void show(ProgressBar& bar, const tuner::Progress& progress) {
   const std::string left = progress.left_s ? fmt::format(", {:.0f} s left", *progress.left_s) : "";
   const std::string best =
@@ -77,13 +59,15 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& 
   const std::chrono::duration<double> timeout(parse_seconds("--timeout", arguments.timeout));
   const std::vector<tuner::WorkloadRow> workload = rows_to_tune(arguments);
   options.cache_directory = cache_directory(arguments);
-  options.strategies = strategies(arguments);
+  options.strategies = strategies(arguments, workload);
   options.pins = arguments.pins;
   options.force = arguments.force || arguments.retry_failed || !arguments.record.empty() ||
                   !arguments.t4.empty();
   options.retry_failed = arguments.retry_failed;
   options.shipped_seeds = !arguments.no_shipped;
-  options.vendor = !arguments.no_vendor;
+  options.vendor = !arguments.no_vendor && std::ranges::any_of(workload, [](const auto& row) {
+    return row.problem.operation == nullptr;
+  });
   ProgressBar bar;
   options.on_progress = [&](const tuner::Progress& progress) { show(bar, progress); };
   options.on_warning = [&](const std::string& warning) { bar.say("Warning: " + warning + "."); };
@@ -93,7 +77,7 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& 
     gpus.emplace(tuner::parse_devices(arguments.devices, tuner::gpu_count),
                  std::chrono::ceil<std::chrono::milliseconds>(timeout), options);
   } catch (const jit::NoGpuError&) {
-    if (!arguments.spaces.empty()) check_spaces(workload, options);
+    if (!arguments.spaces.empty()) check_spaces(options.strategies, options.pins, workload);
     throw;
   }
 
@@ -108,9 +92,7 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& 
 
   tuner::TrialStore store(options.cache_directory, options.device.arch);
   const std::vector<tuner::Measurer*> measurers = gpus->measurers();
-  tuner::CompilePool pool(store, arguments.jobs > 0 ? arguments.jobs
-                                                    : tuner::default_compile_workers(
-                                                          static_cast<int>(measurers.size())));
+  tuner::CompilePool pool(store, compile_workers(arguments, static_cast<int>(measurers.size())));
   tuner::TuneReport report = tuner::tune(workload, options, measurers, pool, store);
   gpus->hang_up();
   return report;
@@ -130,7 +112,8 @@ tuner::TuneReport tune_on_recording(const Arguments& arguments, const tuner::OnT
   if (!recording.kernel.empty() && !arguments.winners_export.empty()) {
     throw jit::InputError("--export: another tuner's file names no problem to export a winner for");
   }
-  if (!arguments.workload.empty() || !arguments.fields.empty() || !arguments.groups.empty()) {
+  if (!arguments.workload.empty() || !arguments.fields.empty() || !arguments.groups.empty() ||
+      !arguments.operation.empty() || !arguments.sizes.empty()) {
     const std::string first =
         recording.kernel.empty() ? jit::describe(recording.problems[0].problem) : recording.kernel;
     keep(unsharded_rows(arguments));

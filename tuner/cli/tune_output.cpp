@@ -17,6 +17,10 @@ constexpr int kLinesOfACause = 4;
 
 std::string headline(const jit::Problem& problem, const tuner::Timed& timed) {
   if (problem == jit::Problem()) return fmt::format("{:.2f} us", timed.time_us);
+  if (problem.operation != nullptr) {
+    return fmt::format("{}, {:.2f} us, {:.0f} GB/s", timed.strategy, timed.time_us,
+                       tuner::bandwidth_gbs(problem, timed.time_us));
+  }
   return fmt::format("{}, {:.2f} us, {:.1f} TFLOP/s", timed.strategy, timed.time_us,
                      tuner::tflops(problem, timed.time_us));
 }
@@ -80,8 +84,7 @@ Json tune_json(const tuner::TuneResult& result, const tuner::TuneReport& report)
   json["config"] = Json::object();
   if (result.best) {
     json.update(timed_json(*result.best));
-    if (report.kernel.empty())
-      json["tflops"] = tuner::tflops(result.row.problem, result.best->time_us);
+    if (report.kernel.empty()) add_rate(json, result.row.problem, result.best->time_us);
   }
   if (result.kept) json["kept"] = timed_json(*result.kept);
   if (result.optimum_us) json["optimum_us"] = *result.optimum_us;

@@ -8,6 +8,7 @@
 #include "jit/error.hpp"
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/inputs.hpp"
+#include "tuner/cli/operation_inputs.hpp"
 #include "tuner/cli/output.hpp"
 #include "tuner/cli/progress_bar.hpp"
 #include "tuner/workbench/emit.hpp"
@@ -48,9 +49,10 @@ int check_command(const Arguments& arguments) {
       std::max<std::size_t>(compile_count(arguments.compile), arguments.emit.empty() ? 0 : 1);
   const jit::StrategyPtr strategy = jit::load_strategy(arguments.spaces.at(0));
   const jit::Device device = assumed_device(arguments);
-  tuner::CheckReport report =
-      tuner::check_space(strategy, arguments.pins,
-                         tuner::problem_taken_by(*strategy, arguments.fields, device), device);
+  const std::optional<jit::Problem> own = operation_problem(arguments, {strategy});
+  tuner::CheckReport report = tuner::check_space(
+      strategy, arguments.pins,
+      own ? *own : tuner::problem_taken_by(*strategy, arguments.fields, device), device);
 
   std::vector<std::filesystem::path> emitted;
   if (count > 0) {

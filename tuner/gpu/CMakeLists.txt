@@ -6,7 +6,8 @@ add_library(tilesmith_gpu STATIC
   check_data.cpp checks.cpp edge_shapes.cpp gpu.cpp gpu_worker.cpp judge.cpp matrix.cpp
   protocol.cpp runtime.cpp sampling.cpp timer.cpp verifier.cpp worker_main.cpp
   loaded_kernel.cpp separate_epilogue.cpp
-  fill.cu function_bounds.cu inspect.cu reference.cu)
+  checker.cpp device_copy.cpp operation_edges.cpp operation_verifier.cpp
+  fill.cu function_bounds.cu inspect.cu operation_kernels.cu reference.cu)
 target_link_libraries(tilesmith_gpu
   PUBLIC tilesmith_jit tilesmith_function tilesmith_process CUDA::cudart_static)
 

@@ -81,13 +81,6 @@ void place_batch(Problem& problem, Operand operand, Spacing spacing, bool tuned_
   }
 }
 
-/// The least size from `size` up that the same powers of two divide as `model`, up to `limit`.
-std::int64_t with_factors_of(std::int64_t size, std::int64_t model, std::int64_t limit) {
-  const std::int64_t factor = std::gcd(model, limit);
-  const std::int64_t rounded = round_up(size, factor);
-  return size == 0 || std::gcd(rounded, limit) == factor ? rounded : rounded + factor;
-}
-
 Problem make_variant(const Problem& tuned, Shape shape, Variant variant, bool offset,
                      Spacing spacing = Spacing::as_tuned) {
   if (variant == Variant::sized_alike) {
@@ -128,8 +121,15 @@ Problem with_other_scalars(Problem problem) {
 
 }  // namespace
 
+std::int64_t with_factors_of(std::int64_t size, std::int64_t model, std::int64_t limit) {
+  const std::int64_t factor = std::gcd(model, limit);
+  const std::int64_t rounded = round_up(size, factor);
+  return size == 0 || std::gcd(rounded, limit) == factor ? rounded : rounded + factor;
+}
+
 std::vector<Problem> edge_problems(const Problem& tuned, const jit::Device& device,
                                    const std::function<bool(const Problem&)>& can_serve) {
+  if (tuned.operation != nullptr) return operation_edge_problems(tuned, can_serve);
   std::vector<Problem> problems;
   const auto offer = [&](const Problem& problem) {
     if (problem == tuned || !can_serve(problem)) return false;

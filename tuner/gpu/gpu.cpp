@@ -16,6 +16,22 @@ Launcher launcher_of(const jit::Plan& plan) {
       static_cast<std::int64_t>(plan.workspace_bytes())};
 }
 
+std::shared_ptr<const Reference> reference_in(const jit::Kernel& kernel,
+                                              const std::shared_ptr<jit::Module>& module,
+                                              const jit::Problem& problem,
+                                              const jit::Device& device) {
+  if (problem.operation == nullptr) return nullptr;
+  return std::make_shared<const Reference>(
+      Reference{kernel.strategy, {kernel, module, problem, device, jit::Plan::Steps::reference}});
+}
+
+Launcher launcher_of(const jit::Kernel& kernel, const std::shared_ptr<jit::Module>& module,
+                     const jit::Problem& problem, const jit::Device& device) {
+  Launcher launcher = launcher_of(jit::Plan(kernel, module, problem, device));
+  launcher.reference = reference_in(kernel, module, problem, device);
+  return launcher;
+}
+
 Gpu::Gpu(int ordinal, Watcher watcher)
     : device_(jit::detect_device(ordinal)), watcher_(std::move(watcher)) {
   if (const cudaError_t status = cudaSetDevice(ordinal); status != cudaSuccess) {

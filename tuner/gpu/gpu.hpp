@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 #include "jit/device.hpp"
 #include "jit/plan.hpp"
@@ -11,12 +12,27 @@
 
 namespace tilesmith::tuner {
 
+/// What says what is right, for an operation other than GEMM.
+struct Reference {
+  jit::StrategyPtr strategy;
+  jit::Plan plan;
+};
+/// From the kernel's own binary, loaded as `module`. Null for GEMM.
+std::shared_ptr<const Reference> reference_in(const jit::Kernel& kernel,
+                                              const std::shared_ptr<jit::Module>& module,
+                                              const jit::Problem& problem,
+                                              const jit::Device& device);
+
 /// Something that computes one problem: a plan, the public API, the vendor's library.
 struct Launcher {
   std::function<void(const jit::Operands&, cudaStream_t)> launch;
   std::int64_t workspace_bytes = 0;
+  std::shared_ptr<const Reference> reference{};
 };
 Launcher launcher_of(const jit::Plan& plan);
+/// With its reference, if the operation has one.
+Launcher launcher_of(const jit::Kernel& kernel, const std::shared_ptr<jit::Module>& module,
+                     const jit::Problem& problem, const jit::Device& device);
 
 /// A suspect is the caller's number for the kernel that answers for a crash or a hang.
 inline constexpr int kNoSuspect = -1;

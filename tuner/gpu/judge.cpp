@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "jit/error.hpp"
+#include "jit/launch.hpp"
 #include "tuner/gpu/edge_shapes.hpp"
 #include "tuner/gpu/gpu_worker.hpp"
 #include "tuner/gpu/vendor_entry.hpp"
@@ -27,6 +29,17 @@ T* touch(std::list<T>& list, Predicate matches) {
   return &list.front();
 }
 
+/// An operation's reference may need a larger grid than its kernel does.
+bool has_reference(const jit::Kernel& kernel, const jit::Problem& problem,
+                   const jit::Device& device) {
+  try {
+    if (problem.operation != nullptr) jit::resolve_reference(*kernel.strategy, problem, device);
+    return true;
+  } catch (const jit::Error&) {
+    return false;
+  }
+}
+
 Trial wrong_trial(const Verdict& verdict) {
   return {Outcome::wrong, 0, 0, verdict.wrong.value_or("")};
 }
@@ -34,7 +47,7 @@ Trial wrong_trial(const Verdict& verdict) {
 }  // namespace
 
 std::int64_t tuning_bytes(const jit::Problem& problem, const jit::Device& device) {
-  return CheckData::bytes_for(problem) + Timer::bytes_for(problem, device) + 2 * device.l2_bytes;
+  return check_bytes(problem) + Timer::bytes_for(problem, device) + 2 * device.l2_bytes;
 }
 
 Judge::Resident& Judge::resident_for(const jit::Problem& problem) {
@@ -63,7 +76,7 @@ Launcher Judge::plan(const jit::Kernel& kernel, const jit::Problem& problem, int
     images_.push_front({hash, jit::load_module(*kernel.image)});
     if (images_.size() > kMaxImages) images_.pop_back();
   }
-  return launcher_of(jit::Plan(kernel, images_.front().module, problem, gpu_.device()));
+  return launcher_of(kernel, images_.front().module, problem, gpu_.device());
 }
 
 Contender* Judge::find_or_verify_rival(Resident& resident, const jit::Kernel& rival) {
@@ -74,7 +87,7 @@ Contender* Judge::find_or_verify_rival(Resident& resident, const jit::Kernel& ri
   });
   if (known == nullptr) {
     const Launcher launcher = plan(rival, resident.problem, kRival);
-    const Verdict verdict = resident.verifier.verify(launcher);
+    const Verdict verdict = resident.verifier->verify(launcher);
     if (verdict.wrong) return nullptr;
     known = &resident.entrants.emplace_front(Entrant{rival, {launcher, verdict.launch_us}});
   }
@@ -85,7 +98,7 @@ Contender* Judge::find_or_verify_rival(Resident& resident, const jit::Kernel& ri
 Trial Judge::measure(const jit::Problem& problem, const std::vector<jit::Kernel>& kernels) {
   Resident& resident = resident_for(problem);
   const Launcher launcher = plan(kernels[0], problem, 0);
-  const Verdict verdict = resident.verifier.verify(launcher);
+  const Verdict verdict = resident.verifier->verify(launcher);
   if (verdict.wrong) return wrong_trial(verdict);
 
   Contender* rival = kernels.size() > 1 ? find_or_verify_rival(resident, kernels[1]) : nullptr;
@@ -116,9 +129,13 @@ std::vector<Trial> Judge::race(const jit::Problem& problem,
   std::list<Contender> verified;
   std::vector<Contender*> contenders;
   double quickest_us = kPreparationUs;
+  // One for all, so that a stored winner from a source that computed something else cannot stay.
+  std::shared_ptr<const Reference> reference;
   for (int i = 0; i < std::ssize(finalists); ++i) {
-    const Launcher launcher = plan(finalists[i], problem, i);
-    const Verdict verdict = resident.verifier.verify(launcher);
+    Launcher launcher = plan(finalists[i], problem, i);
+    if (i == 0) reference = launcher.reference;
+    launcher.reference = reference;
+    const Verdict verdict = resident.verifier->verify(launcher);
     if (verdict.wrong) {
       trials[i] = wrong_trial(verdict);
     } else {
@@ -144,14 +161,15 @@ std::optional<std::string> Judge::check_edges(
     const jit::Problem& problem, const jit::Kernel& kernel,
     const std::function<void(const jit::Problem&)>& on_edge) {
   const auto edges = edge_problems(problem, gpu_.device(), [&](const jit::Problem& edge) {
-    return jit::can_serve(kernel, edge, gpu_.device());
+    return jit::can_serve(kernel, edge, gpu_.device()) &&
+           has_reference(kernel, edge, gpu_.device());
   });
   if (edges.size() < kMinEdgeProblems) {
     return fmt::format("its conditions admit only {} of the edge problems", edges.size());
   }
 
   std::int64_t bytes = 0;
-  for (const jit::Problem& edge : edges) bytes = std::max(bytes, CheckData::bytes_for(edge));
+  for (const jit::Problem& edge : edges) bytes = std::max(bytes, check_bytes(edge));
   if (bytes > edge_memory_.bytes()) {
     edge_memory_ = {};
     while (!residents_.empty() && gpu_.free_bytes() < 2 * bytes) residents_.pop_back();
@@ -162,8 +180,8 @@ std::optional<std::string> Judge::check_edges(
   for (const jit::Problem& edge : edges) {
     on_edge(edge);
     gpu_.blame(kNoSuspect, kPreparationUs);
-    Verifier verifier(gpu_, edge, edge_memory_, seed_);
-    const Verdict verdict = verifier.verify(plan(kernel, edge, 0));
+    const auto verifier = make_checker(gpu_, edge, edge_memory_, seed_);
+    const Verdict verdict = verifier->verify(plan(kernel, edge, 0));
     if (verdict.wrong) return fmt::format("on {}: {}", jit::describe(edge), *verdict.wrong);
   }
   return std::nullopt;

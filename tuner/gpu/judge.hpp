@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "tuner/bench/vendor.hpp"
+#include "tuner/gpu/checker.hpp"
 #include "tuner/gpu/timer.hpp"
-#include "tuner/gpu/verifier.hpp"
 #include "tuner/trial.hpp"
 
 namespace tilesmith::tuner {
@@ -40,12 +40,12 @@ class Judge {
   struct Resident {
     Resident(Gpu& gpu, const jit::Problem& problem, std::uint64_t seed)
         : problem(problem),
-          verifier(gpu, problem, check_memory, seed),
+          verifier(make_checker(gpu, problem, check_memory, seed)),
           timer(gpu, problem, timing_memory, seed) {}
 
     jit::Problem problem;
     DeviceBuffer check_memory, timing_memory;
-    Verifier verifier;
+    std::unique_ptr<Checker> verifier;
     Timer timer;
     std::list<Entrant> entrants;  ///< The rival and the latest candidates, newest first.
     std::list<Contender> vendors;

@@ -1,5 +1,6 @@
 #include "tuner/gpu/matrix.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "jit/plan.hpp"
@@ -34,6 +35,16 @@ Matrix one_row(jit::DType dtype, std::int64_t cols) {
 
 Matrices matrices_of(const jit::Problem& problem) {
   Matrices matrices;
+  if (problem.operation != nullptr) {
+    static_assert(jit::kMaxBuffers <= kInputCount);
+    std::ranges::transform(jit::buffer_shapes(problem), matrices.begin(),
+                           [](const jit::BufferShape& shape) {
+                             Matrix row = one_row(shape.dtype, shape.elements);
+                             row.pointer_align = shape.pointer_align;
+                             return row;
+                           });
+    return matrices;
+  }
   matrices[kA] = operand_matrix(problem, jit::Operand::a);
   matrices[kB] = operand_matrix(problem, jit::Operand::b);
   matrices[kD] = operand_matrix(problem, jit::Operand::d);
@@ -81,6 +92,14 @@ jit::Operands operands_of(const Matrices& matrices, Scalars scalars, void* works
           .workspace = workspace,
           .scale_a = pointer(kScaleA),
           .scale_b = pointer(kScaleB)};
+}
+
+jit::Operands buffers_of(const Matrices& matrices, void* workspace) {
+  std::array<const void*, jit::kMaxBuffers> pointers{};
+  for (std::size_t i = 0; i < pointers.size(); ++i) {
+    if (matrices[i].count > 0) pointers[i] = matrices[i].data;
+  }
+  return jit::operands_from(pointers, workspace);
 }
 
 }  // namespace tilesmith::tuner

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "jit/problem.hpp"
+#include "jit/rounding.hpp"
 
 namespace tilesmith::jit {
 struct Operands;
@@ -13,12 +14,8 @@ struct Operands;
 
 namespace tilesmith::tuner {
 
-constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t by) {
-  return (value + by - 1) / by;
-}
-constexpr std::int64_t round_up(std::int64_t value, std::int64_t to) {
-  return ceil_div(value, to) * to;
-}
+using jit::ceil_div;
+using jit::round_up;
 
 /// As stored: `cols` is contiguous. `ld` and `stride` count elements.
 struct Matrix {
@@ -50,15 +47,7 @@ struct Scalars {
   double beta = 0;
 };
 
-/// False if the matrices of a batch are one, follow one another, or lie side by side in long rows.
-inline bool may_overlap(const jit::Problem& problem, jit::Operand operand) {
-  const auto [rows, cols] = jit::stored_extent(problem, operand);
-  const jit::Placement& place = problem.placement(operand);
-  if (place.stride == 0 || rows == 0 || place.stride >= (rows - 1) * place.ld + cols) return false;
-  return place.stride < cols || (problem.batch - 1) * place.stride + cols > place.ld;
-}
-
-/// The shapes, without memory.
+/// The shapes, without memory. An operation's buffers are single rows in the first slots.
 Matrices matrices_of(const jit::Problem& problem);
 
 /// The problem's own, as the accumulator's type holds them; arbitrary ones for device scalars.
@@ -66,5 +55,6 @@ Scalars scalars_of(const jit::Problem& problem);
 
 /// A C that is not read points at D, which holds NaN when it is verified.
 jit::Operands operands_of(const Matrices& matrices, Scalars scalars, void* workspace);
+jit::Operands buffers_of(const Matrices& matrices, void* workspace);
 
 }  // namespace tilesmith::tuner

@@ -40,8 +40,11 @@ std::int64_t Timer::bytes_for(const jit::Problem& problem, const jit::Device& de
 }
 
 Timer::Timer(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed)
-    : gpu_(gpu), scalars_(scalars_of(problem)), first_copies_(matrices_of(problem)) {
-  const Check normal = normal_check(problem);
+    : gpu_(gpu),
+      is_gemm_(problem.operation == nullptr),
+      scalars_(scalars_of(problem)),
+      first_copies_(matrices_of(problem)) {
+  const Check normal = is_gemm_ ? normal_check(problem) : Check{};
   std::byte* next = memory.reserve(bytes_for(problem, gpu.device()));
   for (std::size_t slot = 0; slot < first_copies_.size(); ++slot) {
     Matrix& matrix = first_copies_[slot];
@@ -67,7 +70,7 @@ jit::Operands Timer::operands(int launch, std::byte* workspace) const {
     const int copies = copies_of(matrix, gpu_.device());
     matrix.data += (launch + copies) % copies * pitch_bytes(matrix);
   }
-  return operands_of(matrices, scalars_, workspace);
+  return is_gemm_ ? operands_of(matrices, scalars_, workspace) : buffers_of(matrices, workspace);
 }
 
 double Timer::time_once(const Launcher& launcher) {

@@ -56,6 +56,7 @@ class Timer {
   [[nodiscard]] jit::Operands operands(int launch, std::byte* workspace) const;
 
   Gpu& gpu_;
+  bool is_gemm_;
   Scalars scalars_;
   Matrices first_copies_;
   std::array<Stopwatch, kTurnsAhead> stopwatches_;

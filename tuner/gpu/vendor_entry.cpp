@@ -1,8 +1,5 @@
 #include "tuner/gpu/vendor_entry.hpp"
 
-#include <cublasLt.h>
-#include <dlfcn.h>
-
 #include <string>
 #include <thread>
 #include <vector>
@@ -26,9 +23,10 @@ void keep_fastest(std::list<Contender>& field, double factor, double slack_us) {
 
 void preload_vendor() {
   std::thread([] {
-    const std::string name = "libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR);
-    if (dlopen(name.c_str(), RTLD_LAZY) == nullptr) {
-      dlopen((TILESMITH_CUDA_LIBRARY_DIR "/" + name).c_str(), RTLD_LAZY);
+    try {
+      open_vendor_library();
+    } catch (const jit::Error&) {
+      return;  // Its first use says so.
     }
   }).detach();
 }

@@ -1,31 +1,25 @@
-// Decides whether something computes a problem rightly. docs/verification.md has the checks.
+// Decides whether something computes a GEMM rightly. docs/verification.md has the checks.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
-#include "tuner/gpu/check_data.hpp"
+#include "tuner/gpu/checker.hpp"
 
 namespace tilesmith::tuner {
 
-struct Verdict {
-  std::optional<std::string> wrong;  ///< Which check, where, expected, got.
-  double launch_us = 0;  ///< The quickest single launch: rough, and only for sizing graphs.
-};
-
-class Verifier {
+class Verifier : public Checker {
  public:
   /// Makes the data and the reference, once for any number of kernels.
   Verifier(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed,
            Surroundings surroundings = Surroundings::strict);
 
-  /// Lets through what the launcher throws, and throws jit::CudaError for a fault.
-  Verdict verify(const Launcher& launcher);
+  Verdict verify(const Launcher& launcher) override;
 
   /// The first check alone: enough to show that a trusted library was asked for the right thing.
   /// Its sums are exact in D's type, so an epilogue in a kernel of its own passes too.
-  Verdict spot_check(const Launcher& launcher);
+  Verdict spot_check(const Launcher& launcher) override;
 
  private:
   struct Run {

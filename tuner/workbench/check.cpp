@@ -64,8 +64,11 @@ std::vector<std::string> draw_sample(CheckReport& report, std::size_t count, std
 
 void examine_launch(CheckedCandidate& candidate, const std::string& image,
                     const CheckReport& report) {
-  jit::Launch launch;
+  jit::Launch launch, reference;
   try {
+    if (report.problem.operation != nullptr) {
+      reference = jit::resolve_reference(*report.space.strategy, report.problem, report.device);
+    }
     launch = jit::resolve_launch(*report.space.strategy, candidate.config, report.problem,
                                  report.device);
   } catch (const jit::CudaError& error) {
@@ -73,6 +76,9 @@ void examine_launch(CheckedCandidate& candidate, const std::string& image,
     return;
   }
   candidate.refusal = jit::launch_mismatch(launch, image, report.device);
+  if (!candidate.refusal && !reference.steps.empty()) {
+    candidate.refusal = jit::launch_mismatch(reference, image, report.device);
+  }
   const std::vector<jit::KernelTraits> kernels = jit::kernels_in(image);
   for (const jit::LaunchStep& step : launch.steps) {
     const auto kernel = std::ranges::find(kernels, step.kernel, &jit::KernelTraits::name);

@@ -41,8 +41,7 @@ std::string text_of(const jit::Location& file) {
 }
 
 jit::Location locate_strategy(const std::string& file_or_name) {
-  const std::string builtin = "search_spaces/" + file_or_name + ".yaml";
-  if (jit::find_builtin_file(builtin)) return {builtin, true};
+  if (const auto builtin = jit::builtin_strategy_file(file_or_name)) return {builtin->path, true};
   return {file_or_name, false};
 }
 

@@ -113,13 +113,12 @@ jit::Problem completed_with(const jit::Problem& unplaced, const Strides& strides
   }
   // `completed` would take four strides of 0 as a request for packing.
   const bool shares_d = problem.d.stride == 0 && packed.d.stride != 0;
-  if (!shares_d) problem = jit::completed(problem);
-  if (shares_d || may_overlap(problem, jit::Operand::d)) {
+  if (shares_d) {
     throw InputError(
         fmt::format("stride_d is {}, so the outputs of the batch overlap; {} packs them",
                     problem.d.stride, packed.d.stride));
   }
-  return problem;
+  return jit::completed(problem);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "cache/misses.hpp"
 #include "jit/error.hpp"
+#include "jit/operation.hpp"
 #include "tuner/gpu/function_source.hpp"
 #include "tuner/workload/cublaslt_log.hpp"
 #include "tuner/workload/fields.hpp"
@@ -106,7 +107,9 @@ class Tally {
   };
 
   void count(const jit::Problem& problem) {
-    const auto [place, is_new] = row_of_.try_emplace(jit::describe(problem), rows_.size());
+    std::string name = jit::describe(problem);
+    if (problem.operation != nullptr) name += problem.operation->full_name;
+    const auto [place, is_new] = row_of_.try_emplace(name, rows_.size());
     if (is_new) rows_.push_back({"", problem, 0});
     ++rows_[place->second].calls;
   }

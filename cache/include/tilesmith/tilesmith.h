@@ -40,7 +40,7 @@ typedef enum tilesmith_status {
 } tilesmith_status;
 
 typedef enum tilesmith_dtype {
-  TILESMITH_DTYPE_DEFAULT = 0, /* As `out_dtype` only. */
+  TILESMITH_DTYPE_DEFAULT = 0, /* As `out_dtype`, or an operation's `dtype`, only. */
   TILESMITH_F16 = 1,
   TILESMITH_BF16 = 2,
   TILESMITH_F32 = 3,
@@ -126,6 +126,19 @@ typedef struct tilesmith_operands {
   const float* scale_b;
 } tilesmith_operands;
 
+/* An operation other than GEMM: a built-in one, or one that a strategy file declared and that has
+ * been tuned. Its sizes and its buffers come in the order of that file. */
+typedef struct tilesmith_operation {
+  size_t struct_size;
+  const char* name; /* "add"; or, to tell two that share a name apart, "add@1f0c55e2a9b3". */
+  const int64_t* sizes;
+  size_t size_count;
+  size_t buffer_count;
+  int32_t dtype; /* A tilesmith_dtype: of the buffers whose type the file leaves open. */
+  /* For plans and queries: the bytes that every buffer will be aligned to. 0 means 16 or more. */
+  int32_t align;
+} tilesmith_operation;
+
 /* Which kernel serves a problem. The strings are never null. */
 typedef struct tilesmith_info {
   size_t struct_size;
@@ -164,6 +177,19 @@ static inline tilesmith_operands tilesmith_operands_init(const void* a, const vo
   operands.b = b;
   operands.d = d;
   return operands;
+}
+
+/* On f32, where the file leaves the type open. `name` and `sizes` are not copied. */
+static inline tilesmith_operation tilesmith_operation_init(const char* name, const int64_t* sizes,
+                                                           size_t size_count, size_t buffer_count) {
+  tilesmith_operation operation;
+  memset(&operation, 0, sizeof operation);
+  operation.struct_size = sizeof operation;
+  operation.name = name;
+  operation.sizes = sizes;
+  operation.size_count = size_count;
+  operation.buffer_count = buffer_count;
+  return operation;
 }
 
 static inline tilesmith_info tilesmith_info_init(void) {
@@ -226,6 +252,22 @@ TILESMITH_API size_t tilesmith_plan_workspace_bytes(const tilesmith_plan* plan);
 TILESMITH_API tilesmith_status tilesmith_plan_launch(const tilesmith_plan* plan,
                                                      const tilesmith_operands* operands,
                                                      tilesmith_stream stream);
+
+/* tilesmith_gemm for another operation. `buffers` has `buffer_count` device pointers. */
+TILESMITH_API tilesmith_status tilesmith_run(tilesmith_handle* handle,
+                                             const tilesmith_operation* operation,
+                                             const void* const* buffers, tilesmith_stream stream);
+
+/* A plan for tilesmith_plan_run. tilesmith_plan_info says which kernel it has. */
+TILESMITH_API tilesmith_status tilesmith_operation_plan_create(tilesmith_handle* handle,
+                                                               const tilesmith_operation* operation,
+                                                               tilesmith_plan** plan);
+
+/* As tilesmith_plan_launch. With a null workspace, tilesmith allocates it in stream order. */
+TILESMITH_API tilesmith_status tilesmith_plan_run(const tilesmith_plan* plan,
+                                                  const void* const* buffers, size_t buffer_count,
+                                                  void* workspace, size_t workspace_bytes,
+                                                  tilesmith_stream stream);
 
 #ifdef __cplusplus
 }

@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "tilesmith/tilesmith.h"
 
@@ -32,6 +34,17 @@ struct Operands : tilesmith_operands {
   Operands(const void* matrix_a, const void* matrix_b, void* matrix_d)
       : tilesmith_operands(tilesmith_operands_init(matrix_a, matrix_b, matrix_d)) {}
 };
+
+/// `Operation{"add", {rows, cols}}`: one other than GEMM, with its sizes in the order of its file.
+struct Operation {
+  std::string name;
+  std::vector<std::int64_t> sizes;
+  tilesmith_dtype dtype = TILESMITH_DTYPE_DEFAULT;
+  std::int32_t align = 0;  ///< For plans.
+};
+
+/// Device pointers, in the order of the operation's file.
+using Buffers = std::initializer_list<const void*>;
 
 struct Info {
   std::string match;  ///< "exact", "nearest" or "default".
@@ -64,6 +77,14 @@ inline Info copy_of(const tilesmith_info& info) {
           info.vendor_us};
 }
 
+inline tilesmith_operation view_of(const Operation& operation, std::size_t buffer_count) {
+  tilesmith_operation view = tilesmith_operation_init(
+      operation.name.c_str(), operation.sizes.data(), operation.sizes.size(), buffer_count);
+  view.dtype = operation.dtype;
+  view.align = operation.align;
+  return view;
+}
+
 struct Release {
   void operator()(tilesmith_handle* handle) const { tilesmith_close(handle); }
   void operator()(tilesmith_plan* plan) const { tilesmith_plan_destroy(plan); }
@@ -78,6 +99,10 @@ class Plan {
 
   void launch(const tilesmith_operands& operands, tilesmith_stream stream = nullptr) const {
     detail::check(tilesmith_plan_launch(get(), &operands, stream));
+  }
+
+  void run(Buffers buffers, tilesmith_stream stream = nullptr) const {
+    detail::check(tilesmith_plan_run(get(), buffers.begin(), buffers.size(), nullptr, 0, stream));
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const {
@@ -113,6 +138,18 @@ class Handle {
   [[nodiscard]] Plan plan(const tilesmith_problem& problem) const {
     tilesmith_plan* plan = nullptr;
     detail::check(tilesmith_plan_create(get(), &problem, &plan));
+    return Plan(plan);
+  }
+
+  void run(const Operation& operation, Buffers buffers, tilesmith_stream stream = nullptr) const {
+    const tilesmith_operation view = detail::view_of(operation, buffers.size());
+    detail::check(tilesmith_run(get(), &view, buffers.begin(), stream));
+  }
+
+  [[nodiscard]] Plan plan(const Operation& operation, std::size_t buffer_count) const {
+    const tilesmith_operation view = detail::view_of(operation, buffer_count);
+    tilesmith_plan* plan = nullptr;
+    detail::check(tilesmith_operation_plan_create(get(), &view, &plan));
     return Plan(plan);
   }
 

@@ -9,6 +9,7 @@ function problemFacts(problem) {
   return [
     `${problem.strategy} ${timeText(problem.time_us)}${problem.raced ? '' : ' in its best trial'}`,
     problem.tflops && `${numberText(problem.tflops)} TFLOP/s`,
+    problem.gbs ? `${numberText(problem.gbs)} GB/s` :
     problem.vendor_us ? `cuBLASLt ${timeText(problem.vendor_us)}` : 'cuBLASLt’s time unknown',
     counted(problem.trials, 'trial'),
   ].filter(Boolean).join(' · ');
