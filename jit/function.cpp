@@ -14,11 +14,11 @@ namespace tilesmith::jit {
 
 const Function* function_from(std::string_view source) {
   if (source.empty()) return nullptr;
-  source = source.substr(0, source.find_last_not_of(" \t\r\n") + 1);
   if (source.size() > kMaxFunctionBytes) {
     throw InputError(fmt::format("the function has {} bytes of source; the limit is {}",
                                  source.size(), kMaxFunctionBytes));
   }
+  source = source.substr(0, source.find_last_not_of(" \t\r\n") + 1);
   // Never destroyed: plans may be used while the process exits.
   static auto& known = *new std::unordered_map<std::string_view, std::unique_ptr<Function>>;
   static std::shared_mutex mutex;

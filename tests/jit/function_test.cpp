@@ -42,7 +42,7 @@ TEST(Function, IsOneObjectForEachSource) {
   const Function* function = function_from(kTimes42);
   EXPECT_EQ(function->source, kTimes42);
   EXPECT_EQ(function_from(std::string(kTimes42)), function);
-  EXPECT_NE(function_from(kTimes42 + " ")->hash, function->hash);
+  EXPECT_NE(function_from(kTimes42 + ";")->hash, function->hash);
   EXPECT_EQ(function_from(""), nullptr);
 }
 
