@@ -24,6 +24,7 @@ enum class Activation {{ none, relu, gelu, gelu_tanh, silu }};
 [[maybe_unused]] constexpr Activation kActivation = Activation::{};
 enum class Scale {{ none, tensor, row }};
 [[maybe_unused]] constexpr Scale kScaleA = Scale::{}, kScaleB = Scale::{};
+[[maybe_unused]] constexpr bool kHasFunction = {};
 }}
 {}namespace tilesmith {{
 __device__ inline Accumulator apply_function(Accumulator x) {{ return {}; }}
@@ -73,7 +74,7 @@ std::string prelude(const Problem& p, const Target& target) {
       kPrelude, std::string(input.include) + (p.out_dtype == p.dtype ? "" : output.include),
       target.arch, capitals(p.dtype), capitals(p.out_dtype), input.name, output.name,
       device_type(accumulator_dtype(p.dtype)).name, p.transposed_a(), p.transposed_b(), p.reads_c(),
-      p.bias, name_of(p.activation), name_of(p.scale_a), name_of(p.scale_b),
+      p.bias, name_of(p.activation), name_of(p.scale_a), name_of(p.scale_b), p.function != nullptr,
       p.function != nullptr ? fmt::format("#include \"{}\"\n", kFunctionHeader) : "",
       p.function != nullptr ? "::epilogue(x)" : "x");
 }

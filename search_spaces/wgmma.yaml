@@ -71,6 +71,10 @@ derived:
   PACK_BLOCKS_X: COPIES_X * ceil_div(ROWS_X, PACK_ROWS) * ceil_div(COLS_X, PACK_COLS) if PACK_X else 0
   PACK_BLOCKS_Y: COPIES_Y * ceil_div(ROWS_Y, PACK_ROWS) * ceil_div(COLS_Y, PACK_COLS) if PACK_Y else 0
   PANEL_Y: gcd(TILE_Y, 64) if MN_MAJOR_Y else LINE
+  BOX_ROWS_X: (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y
+  REST_ROWS_X: 0 if MN_MAJOR_X or DIRECT_X else SIZE_X % BOX_ROWS_X
+  BOX_ROWS_Y: (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X
+  REST_ROWS_Y: 0 if MN_MAJOR_Y or DIRECT_Y else SIZE_Y % BOX_ROWS_Y
   BUFFERED: STORE in ["staged", "deferred"]
   # TMA writes whole units of 16 bytes, even past the end of a row.
   TMA_STORE: BUFFERED and align_d == 16 and n * out_bytes % 16 == 0
@@ -240,18 +244,34 @@ workspace:
 tensor_maps:
   map_x:
     when: k > 0 and not DIRECT_X
-    of: packed_x if PACK_X else b if SWAP else a
-    dims: [COLS_X, ROWS_X, batch]
-    strides: [PACKED_LD_X if PACK_X else LD_X, ROWS_X * PACKED_LD_X if PACK_X and COPIES_X > 1 else STRIDE_X]
-    box: [LINE, (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y, 1]
+    of: &of_x packed_x if PACK_X else b if SWAP else a
+    dims: &dims_x [COLS_X, ROWS_X, batch]
+    strides: &strides_x [PACKED_LD_X if PACK_X else LD_X, ROWS_X * PACKED_LD_X if PACK_X and COPIES_X > 1 else STRIDE_X]
+    box: [LINE, BOX_ROWS_X, 1]
+    swizzle: 128
+    l2_promotion: PROMOTION
+  map_x_rest:
+    when: k > 0 and REST_ROWS_X > 0
+    of: *of_x
+    dims: *dims_x
+    strides: *strides_x
+    box: [LINE, REST_ROWS_X, 1]
     swizzle: 128
     l2_promotion: PROMOTION
   map_y:
     when: k > 0 and not DIRECT_Y
-    of: packed_y if PACK_Y else a if SWAP else b
-    dims: [COLS_Y, ROWS_Y, batch]
-    strides: [PACKED_LD_Y if PACK_Y else LD_Y, ROWS_Y * PACKED_LD_Y if PACK_Y and COPIES_Y > 1 else STRIDE_Y]
-    box: [PANEL_Y, (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X, 1]
+    of: &of_y packed_y if PACK_Y else a if SWAP else b
+    dims: &dims_y [COLS_Y, ROWS_Y, batch]
+    strides: &strides_y [PACKED_LD_Y if PACK_Y else LD_Y, ROWS_Y * PACKED_LD_Y if PACK_Y and COPIES_Y > 1 else STRIDE_Y]
+    box: [PANEL_Y, BOX_ROWS_Y, 1]
+    swizzle: PANEL_Y * in_bytes
+    l2_promotion: PROMOTION
+  map_y_rest:
+    when: k > 0 and REST_ROWS_Y > 0
+    of: *of_y
+    dims: *dims_y
+    strides: *strides_y
+    box: [PANEL_Y, REST_ROWS_Y, 1]
     swizzle: PANEL_Y * in_bytes
     l2_promotion: PROMOTION
   map_d:
@@ -296,8 +316,8 @@ launch:
     shared_memory: SHARED_BYTES
     dependent_launch: true
     args:
-      - map_x
-      - map_y
+      - [map_x, map_x_rest]
+      - [map_y, map_y_rest]
       - map_d
       - map_d_rest
       - [b if SWAP else a, int64(LD_X), ROWS_X, COLS_X]
@@ -313,6 +333,8 @@ launch:
         - BUFFERS
         - PREFETCH / TILE_K
         - RELEASE / TILE_K
+        - REST_ROWS_X
+        - REST_ROWS_Y
 
   - when: TAIL_TILES > 0
     kernel: reduce_partials

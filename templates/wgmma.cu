@@ -10,26 +10,31 @@
 namespace tilesmith {
 
 /// One thread issues all TMA loads. With direct loads, PRODUCERS warpgroups fill stages in turn.
-__device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedule& schedule,
+__device__ inline void produce(LoaderX x, LoaderY y, const Schedule& schedule,
                                const Settings& settings, const ClusterPlace& place, u32 producer) {
   Queue queue(schedule, place.worker);
   Work work = place.part_of(queue.pop(), settings);
   const TilePlace first_tile = schedule.order.place(work.tile);
-  TilePlace origin = place.origin(first_tile, settings);
+  const auto aim_at = [&](TilePlace tile) {
+    const TilePlace origin = place.origin(tile, settings);
+    x.aim(origin.matrix, origin.x);
+    y.aim(origin.matrix, origin.y);
+  };
+  aim_at(first_tile);
 
   // A prefetch returns no data and the L2 is coherent, so this is safe even while the previous
   // kernel writes the operands. It keeps the memory busy between the two kernels. The blocks that
   // need the same rows share the work.
   const u32 prefetch_end = min(work.k_end, work.k_begin + settings.prefetch_blocks);
-  const auto prefetch = [&](const auto& loader, u32 at, u32 share, u32 shares) {
+  const auto prefetch = [&](const auto& loader, u32 share, u32 shares) {
 #pragma unroll 1
     for (u32 block = work.k_begin + share + producer * shares; block < prefetch_end;
          block += PRODUCERS * shares) {
-      loader.prefetch(origin.matrix, at, block);
+      loader.prefetch(block);
     }
   };
-  prefetch(x, origin.x, first_tile.y, schedule.order.tiles_y);
-  prefetch(y, origin.y, first_tile.x, schedule.order.tiles_x);
+  prefetch(x, first_tile.y, schedule.order.tiles_y);
+  prefetch(y, first_tile.x, schedule.order.tiles_x);
   wait_for_previous_kernel();
 
   Ring ring(settings);
@@ -41,16 +46,16 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
       if (is_last && block == release_at) release_next_kernel();
       if (filled % PRODUCERS != producer) continue;
       if (const u32 ahead = block + settings.prefetch_blocks; ahead < work.k_end) {
-        if (DIRECT_X) x.prefetch(origin.matrix, origin.x, ahead);
-        if (DIRECT_Y) y.prefetch(origin.matrix, origin.y, ahead);
+        if (DIRECT_X) x.prefetch(ahead);
+        if (DIRECT_Y) y.prefetch(ahead);
       }
       ring.wait_until_empty();
       const MBarrier full = Ring::full(ring.stage());
       if (!kDirect || leads_warpgroup(warp_index())) {
-        full.arrive_expecting(LoaderX::kTmaBytes + LoaderY::kTmaBytes);
+        full.arrive_expecting(x.tma_bytes() + y.tma_bytes());
       }
-      y.load(ring.offset() + TileX::kBytes, origin.matrix, origin.y, block, full);
-      x.load(ring.offset(), origin.matrix, origin.x, block, full);
+      y.load(ring.offset() + TileX::kBytes, block, full);
+      x.load(ring.offset(), block, full);
       if constexpr (kDirect) {
         fence_for_async_readers();
         full.arrive();
@@ -58,7 +63,7 @@ __device__ inline void produce(const LoaderX& x, const LoaderY& y, const Schedul
     }
     if (is_last) break;
     work = queue.pop();
-    origin = place.origin(schedule.order.place(work.tile), settings);
+    aim_at(schedule.order.place(work.tile));
   }
   release_next_kernel();
 
@@ -162,7 +167,7 @@ __device__ inline void set_up_barriers(const Settings& settings, const ClusterPl
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
-    multiply(const __grid_constant__ TensorMap map_x, const __grid_constant__ TensorMap map_y,
+    multiply(const __grid_constant__ OperandMaps maps_x, const __grid_constant__ OperandMaps maps_y,
              const __grid_constant__ TensorMap map_d, const __grid_constant__ TensorMap map_d_rest,
              const Matrix x, const Matrix y, const Epilogue epilogue, Quad* partials,
              const Schedule schedule, const Settings settings) {
@@ -172,8 +177,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
   // Set up the barriers, in every block that shares stages, before anyone uses them.
   set_up_barriers(settings, place, warp);
   if (threadIdx.x == CONSUMERS * 128 && schedule.k_blocks > 0) {
-    if (!DIRECT_X) prefetch_map(map_x);
-    if (!DIRECT_Y) prefetch_map(map_y);
+    if (!DIRECT_X) prefetch_map(maps_x.whole);
+    if (!DIRECT_Y) prefetch_map(maps_y.whole);
+    if (settings.rest_rows_x > 0) prefetch_map(maps_x.rest);
+    if (settings.rest_rows_y > 0) prefetch_map(maps_y.rest);
     if (TMA_STORE && TILE_Y >= kRoundY) prefetch_map(map_d);
     if (TMA_STORE && TILE_Y % kRoundY != 0) prefetch_map(map_d_rest);
   }
@@ -184,9 +191,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     if constexpr (MOVES_REGISTERS) shrink_registers<CONSUMERS == 2 ? 40 : 32>();
     if (kDirect || leads_warpgroup(warp)) {
       const u32 first_along_x = place.first_sharer + place.y * settings.cluster_x;
-      produce(LoaderX(map_x, x, place.y, settings.cluster_y, place.first_sharer + place.x,
+      produce(LoaderX(maps_x, x, place.y, settings.cluster_y, place.first_sharer + place.x,
                       settings.cluster_x),
-              LoaderY(map_y, y, place.x, settings.cluster_x, first_along_x, 1), schedule, settings,
+              LoaderY(maps_y, y, place.x, settings.cluster_x, first_along_x, 1), schedule, settings,
               place, kDirect ? warpgroup - CONSUMERS : 0);
     }
     if constexpr (kStore == Store::cluster) {

@@ -72,7 +72,9 @@ struct Epilogue {
       const Output old = reads ? (c + one.offset_in_c)[other.offset_in_c] : Output{};
       x += beta * static_cast<Accumulator>(old);
     }
-    return apply_function(activated(x + (one.addend + other.addend)));
+    x = activated(x + (one.addend + other.addend));
+    // Sums outside D can be anything, and a user's loop might not end on that.
+    return kHasFunction ? apply_function(one.inside && other.inside ? x : 0) : x;
   }
 
   template <int N>

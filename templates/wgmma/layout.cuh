@@ -64,6 +64,7 @@ struct Settings {
   u32 cluster_x, cluster_y, cluster_k;
   u32 stages, store_buffers;
   u32 prefetch_blocks, release_lead;
+  u32 rest_rows_x, rest_rows_y;
 };
 
 /// A block's place in its cluster. Neighbours along x share their Y, neighbours along y their X,
