@@ -204,6 +204,9 @@ focus:
   - BODY_NS <= max(MEMORY_NS, MATH_NS) * (15 if MATH_NS > 100000 else 20) / 10 + 3000
   - SHARE == 1 or MIN_BLOCKS == 2 or DIRECT and THREADS <= 384
   - RESIDENT == 1 or SHARE > 1 and STORE != "cluster" and (HAS_TAIL or TILES * CLUSTER > SMS)
+  # After another kernel, half-size blocks may pair up on the SMs that come free first and leave the
+  # rest idle. Timing a kernel after itself does not show that.
+  - SHARE == 1 or max(MEMORY_NS, MATH_NS) < 8000 or 2 * WORKERS * CLUSTER > 3 * device.sm_count
   - STORE_BUFFERS == 1 or TMA_STORE and (STORE_BUFFERS - 1) * 128 < TILE_X / 64 / TEAM * TILE_Y * out_bytes
   - ROOM_FOR_STAGES >= min(3, K_BLOCKS)
   # The rest, where it can matter.
@@ -229,7 +232,7 @@ default:
   CLUSTER_K: max(1, min(8, k / 512, device.sm_count / max(1, batch * ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
   STORE: '"cluster" if CLUSTER_K > 1 else "staged"'
   CLUSTER_X: 2 if TILE_Y == 256 else 1
-  SHARE: 2 if TILE_X == 64 else 1
+  SHARE: 2 if TILE_X == 64 and (m + n) * k * in_bytes < 8000 * device.memory_bandwidth_gbs else 1
   STORE_BUFFERS: 2 if TILE_X == 128 and CLUSTER_K == 1 and align_d == 16 else 1
   GROUP: 8
   PREFETCH: 256
