@@ -13,6 +13,7 @@ from tilesmith import Problem, _cache
 torch = pytest.importorskip("torch")
 pytest.importorskip("tilesmith.torch")
 F, nn, _launch = torch.nn.functional, torch.nn, tilesmith.torch._launch
+forward_ad = torch.autograd.forward_ad
 assert_close = torch.testing.assert_close
 
 
@@ -51,6 +52,34 @@ def switched_pair(**options):
     switched = copy.deepcopy(plain)
     assert tilesmith.torch.switch_linears(switched, **options) == ["0", "2"]
     return plain, switched
+
+
+@pytest.mark.parametrize("activation", [None, "relu", "gelu"])
+def test_matmul_can_be_checkpointed(gpu, activation):
+    def product(a, b):
+        return tilesmith.matmul(a, b, activation=activation).sum()
+
+    inputs = leaf(2, 4), leaf(4, 3)
+    again = torch.utils.checkpoint.checkpoint(product, *inputs, use_reentrant=False)
+    assert_close(torch.autograd.grad(again, inputs), torch.autograd.grad(product(*inputs), inputs))
+
+
+def test_a_forward_derivative_is_never_dropped(gpu):
+    x, tangent, weight = torch.randn(2, 4), torch.randn(2, 4), torch.randn(3, 4)
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, tangent)
+        y = tilesmith.torch.linear(dual, weight)
+        assert_close(forward_ad.unpack_dual(y).tangent, tangent @ weight.T)
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            tilesmith.matmul(dual, weight.T)
+        assert_close(tilesmith.matmul(x, weight.T), x @ weight.T)
+
+
+def test_a_lazily_negated_view_is_not_read_as_it_is_stored(gpu):
+    x, weight = torch.randn(2, 1, dtype=torch.complex64).conj().imag, torch.randn(3, 1)
+    assert_close(tilesmith.torch.linear(x, weight), F.linear(x, weight))
+    with pytest.raises(ValueError, match="resolve_neg"):
+        tilesmith.matmul(x, weight.T)
 
 
 def test_matmul_writes_into_a_view(gpu):

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from tilesmith import _cache, _native, _workload
 from tilesmith._problem import ARRAY_TYPES
@@ -15,8 +16,12 @@ PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
 def capsule(tensor: Tensor | None) -> object:
+    if tensor is None:
+        return None
+    if tensor.is_neg():
+        raise ValueError("a view is negated, but its memory is not; pass its resolve_neg()")
     # Tensor.__dlpack__ refuses parameters and takes several times as long.
-    return None if tensor is None else torch._C._to_dlpack(tensor)
+    return torch._C._to_dlpack(tensor)
 
 
 def on_gpu(tensor: Tensor) -> bool:
@@ -38,6 +43,13 @@ def is_traced(*tensors: Tensor | None) -> bool:
 
 def needs_grad(*tensors: Tensor | None) -> bool:
     return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+
+
+def has_tangent(*tensors: Tensor | None) -> bool:
+    """A launch would drop a forward-mode derivative in silence."""
+    return forward_ad._current_level >= 0 and any(
+        isinstance(x, Tensor) and forward_ad.unpack_dual(x).tangent is not None for x in tensors
+    )
 
 
 def with_gradient(

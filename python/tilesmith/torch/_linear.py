@@ -51,6 +51,7 @@ def linear(
         or weight.ndim != 2
         or not (bias is None or _is_ordinary(bias))
         or torch._C._are_functorch_transforms_active()
+        or _launch.has_tangent(input, weight, bias)
     ):
         return F.linear(input, weight, bias)
     if torch.is_autocast_enabled("cuda"):
@@ -71,8 +72,8 @@ def _product(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> 
 def _compute(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> Tensor:
     """Chooses at each call, so that a compiled model follows its sizes and later tuning."""
     tf32 = input.dtype is torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
-    arrays = (capsule(input), capsule(weight.t()), None, None, capsule(bias), None, None)
     try:
+        arrays = (capsule(input), capsule(weight.t()), None, None, capsule(bias), None, None)
         call = _native.Call(*arrays, 1.0, 0.0, "none", "", "", tf32)
     except (TypeError, ValueError):
         pass  # PyTorch copies a view that we cannot read, and has its own words for mistakes.

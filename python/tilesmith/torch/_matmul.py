@@ -31,6 +31,8 @@ def matmul(
     arrays = (b, out, c, bias, scale_a, scale_b)
     dtype = "" if out_dtype is None else dtype_name(out_dtype)
     rest = (c, bias, scale_a, scale_b, alpha, beta, activation, function, dtype, tf32)
+    if _launch.has_tangent(a, *arrays):
+        raise NotImplementedError("tilesmith.matmul has no forward-mode derivative")
     if _launch.is_traced(a, *arrays):
         for name, x in zip(_ARRAY_NAMES, arrays, strict=True):
             if x is not None and not isinstance(x, Tensor):
@@ -112,8 +114,8 @@ def _product(
     return matmul(a, b, None, c, bias, None, None, ctx.alpha, ctx.beta, "none", "", dtype, ctx.tf32)
 
 
-def _through_activation(ctx: Any, grad: Tensor) -> Tensor:
-    a, b, c, bias, output = ctx.saved_tensors
+def _through_activation(ctx: Any, saved: tuple[Any, ...], grad: Tensor) -> Tensor:
+    a, b, c, bias, output = saved
     if ctx.activation == "none":
         return grad
     if ctx.activation == "relu":
@@ -129,13 +131,14 @@ def _through_activation(ctx: Any, grad: Tensor) -> Tensor:
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    a, b, *_ = ctx.saved_tensors
+    saved = ctx.saved_tensors  # Under a checkpoint they can be read only once.
+    a, b, *_ = saved
     if not ctx.is_plain or a.element_size() == 1:
         raise NotImplementedError(
             "tilesmith.matmul has no gradient with fp8 inputs, scales or a function; "
             "call it under torch.no_grad()"
         )
-    grad = _through_activation(ctx, grad)
+    grad = _through_activation(ctx, saved, grad)
     grad_a = grad_b = grad_c = grad_bias = None
     needs_a, needs_b, needs_c, needs_bias, *rest = ctx.needs_input_grad
     if needs_c:
