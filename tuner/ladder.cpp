@@ -20,6 +20,10 @@ jit::Problem with_m(jit::Problem problem, std::int64_t m) {
   return problem;
 }
 
+bool may_be_a_rung(const jit::Problem& problem) {
+  return problem.operation == nullptr && problem.m > 0 && problem.batch == 1;
+}
+
 /// How many of `sizes` are in the run of doublings through m.
 std::int64_t run_through(const std::set<std::int64_t>& sizes, std::int64_t m) {
   while (m % 2 == 0 && sizes.contains(m / 2)) m /= 2;
@@ -37,13 +41,13 @@ std::vector<WorkloadRow> rungs_between(const std::vector<WorkloadRow>& rows) {
   };
   std::map<std::string, std::set<std::int64_t>> families;
   for (const WorkloadRow& row : rows) {
-    if (row.problem.m > 0 && row.problem.batch == 1)
-      families[family_of(row.problem)].insert(row.problem.m);
+    if (may_be_a_rung(row.problem)) families[family_of(row.problem)].insert(row.problem.m);
   }
 
   std::vector<WorkloadRow> between;
   std::set<std::string> filled;
   for (const WorkloadRow& row : rows) {
+    if (!may_be_a_rung(row.problem)) continue;
     const std::int64_t m = row.problem.m;
     const std::set<std::int64_t>& sizes = families[family_of(row.problem)];
     const auto next = sizes.upper_bound(m);

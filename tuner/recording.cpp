@@ -211,8 +211,8 @@ Recording read_recording(const std::filesystem::path& file) {
   std::size_t number = 1;
   const auto refusal = [&](std::string_view cause) {
     return jit::InputError(
-        fmt::format("{}:{}: {}; --replay reads UTF-8 files from `tilesmith tune --record`, "
-                    "Kernel Tuner caches and T4 results",
+        fmt::format("{}:{}: {}; expected a UTF-8 file from `tilesmith tune --record`, "
+                    "a Kernel Tuner cache or T4 results",
                     file.string(), number, cause));
   };
   for (std::string_view rest = text; !rest.empty(); ++number) {

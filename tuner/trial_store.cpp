@@ -51,6 +51,19 @@ TrialRecord record_in(const cache::Statement& row, const jit::StrategyPtr& strat
           parse_conditions(row.text(6))};
 }
 
+std::vector<StoredTrial> all_trials(const cache::Database& database) {
+  std::vector<StoredTrial> trials;
+  for (auto row = database.query(fmt::format(
+           "SELECT config, outcome, time_us, estimate_us, cause, {}, problem, problem_key, "
+           "strategy, source_hash FROM trials ORDER BY rowid",
+           has_additions(database) ? "measured_at_s, conditions" : "0, ''"));
+       row.step();) {
+    trials.push_back(
+        {row.text(7), row.text(8), row.text(9), row.text(10), record_in(row, nullptr)});
+  }
+  return trials;
+}
+
 /// Another compiler makes other code, with other times and other failures.
 std::string source_stamp(const jit::Strategy& strategy) {
   return strategy.source_hash + " " + jit::nvrtc_version();
@@ -64,14 +77,18 @@ void check_version(std::int64_t version, const std::filesystem::path& file) {
                   file.string(), version, kFormatVersion));
 }
 
+[[noreturn]] void fail_as_dispensable(const std::string& cause) {
+  throw jit::Error(
+      cause +
+      "; the file holds only trials, so it can be deleted, or choose another folder with --cache");
+}
+
 /// Only a writer can roll back the write that a killed run was in.
 cache::Database open_to_read(const std::filesystem::path& file) {
   using Mode = cache::Database::Mode;
   std::error_code ignored;
   const bool unfinished = std::filesystem::exists(file.string() + "-journal", ignored);
-  cache::Database database(file, unfinished ? Mode::read_write : Mode::read_only);
-  check_version(database.pragma("user_version"), file);
-  return database;
+  return {file, unfinished ? Mode::read_write : Mode::read_only};
 }
 
 cache::Database open_database(const std::filesystem::path& file) {
@@ -99,10 +116,7 @@ cache::Database open_database(const std::filesystem::path& file) {
     transaction.commit();
     return database;
   } catch (const jit::Error& failure) {
-    throw jit::Error(
-        fmt::format("{}; the file holds only trials, so it can be deleted, or choose another "
-                    "folder with --cache",
-                    failure.what()));
+    fail_as_dispensable(failure.what());
   }
 }
 
@@ -115,6 +129,7 @@ std::filesystem::path trial_store_file(const std::filesystem::path& directory, i
 std::string verify_trial_store(const std::filesystem::path& directory, int arch) {
   const std::filesystem::path file = trial_store_file(directory, arch);
   const cache::Database database = open_to_read(file);
+  check_version(database.pragma("user_version"), file);
   if (auto row = database.query("PRAGMA integrity_check(1)"); row.step() && row.text(0) != "ok") {
     throw jit::Error(fmt::format("{} is damaged: {}", file.string(), row.text(0)));
   }
@@ -138,16 +153,18 @@ std::string verify_trial_store(const std::filesystem::path& directory, int arch)
 std::vector<StoredTrial> read_trials(const std::filesystem::path& directory, int arch) {
   const std::filesystem::path file = trial_store_file(directory, arch);
   if (std::error_code ignored; !std::filesystem::exists(file, ignored)) return {};
-  const cache::Database database = open_to_read(file);
+  std::int64_t version = 0;
   std::vector<StoredTrial> trials;
-  for (auto row = database.query(fmt::format(
-           "SELECT config, outcome, time_us, estimate_us, cause, {}, problem, problem_key, "
-           "strategy, source_hash FROM trials ORDER BY rowid",
-           has_additions(database) ? "measured_at_s, conditions" : "0, ''"));
-       row.step();) {
-    trials.push_back(
-        {row.text(7), row.text(8), row.text(9), row.text(10), record_in(row, nullptr)});
+  try {
+    const cache::Database database = open_to_read(file);
+    version = database.pragma("user_version");
+    if (version == kFormatVersion) trials = all_trials(database);
+  } catch (const jit::Error& failure) {
+    fail_as_dispensable(failure.what());
+  } catch (const nlohmann::json::exception&) {
+    fail_as_dispensable(file.string() + " has a damaged trial");
   }
+  check_version(version, file);
   return trials;
 }
 

@@ -68,6 +68,8 @@ TEST_F(Cli, BadInputExitsWith2BeforeAGpuIsLookedFor) {
       {"query --shape 8x8x8 --arch hopper", "hopper"},
       {"check tests/cases/naive.yaml --compile some", "--compile some"},
       {"check tests/cases/naive.yaml --dtype f16", "does not take"},
+      {"check examples/tutorial/naive.cu", "such as examples/tutorial/naive.yaml"},
+      {"bench --space examples/tutorial/naive.cu", "name its strategy file"},
       {"tune suite --shard 0/4", "from 1 to N"},
       {"tune --t4 no/such/folder.json", "cannot write"},
       {"check space.json --compile 1", "only counted"},
@@ -136,6 +138,7 @@ TEST_F(Cli, QueryAndCacheReadWhatIsStored) {
   entry.device.sm_count = 46;
   entry.kernel = jit::build_kernel(load_toy(directory_), kToyOptimum, entry.problem, entry.device);
   entry.time_us = 10;
+  entry.vendor_us = 8;
   entry.general = true;
   cache::store_entry(path("other"), entry, std::nullopt);
 
@@ -143,6 +146,9 @@ TEST_F(Cli, QueryAndCacheReadWhatIsStored) {
   const Json exact = run(flags + " query --shape 64x64x64 --dtype f32").json();
   EXPECT_EQ(exact["match"], "exact");
   EXPECT_EQ(exact["arch"], "sm_86");
+  EXPECT_EQ(exact["vendor_us"], 8);
+  EXPECT_TRUE(has(run("query --shape 64x64x64 --cache " + path("other")).out,
+                  "8.00 us on that problem, which was faster"));
   EXPECT_EQ(exact["config"]["TILE_M"], 128);
   EXPECT_EQ(run("query --shape 65x64x64 " + flags).json()["match"], "nearest");
   EXPECT_EQ(run("cache list " + flags).json()["entries"].size(), 1);
@@ -163,6 +169,34 @@ TEST_F(Cli, AReplayIsLabelledAndLeavesTheCacheAlone) {
             Json::parse(R"({"ok":1,"compile":0,"launch":0,"crash":0,"timeout":0,"wrong":0})"));
   EXPECT_EQ(run("tune --shape 8x8x8 --replay " + path("r.jsonl")).status, 2);
   EXPECT_FALSE(fs::exists(path("cache")));
+}
+
+TEST_F(Cli, ShardsShareTheProblemsBetweenDoublingRows) {
+  const std::string file =
+      directory_.write("w.yaml", "- {m: {from: 1, to: 512, times: 2}, n: 64, k: 64}\n");
+  EXPECT_TRUE(has(run("tune " + file).err, "Adding 6 problems"));
+  EXPECT_FALSE(has(run("tune --no-between " + file).err, "Adding"));
+  for (const char* shard : {" --shard 1/3", " --shard 2/3", " --shard 3/3"}) {
+    EXPECT_TRUE(has(run("tune " + file + shard).err, "Adding 2 problems"));
+  }
+}
+
+TEST_F(Cli, ADamagedTrialStoreIsSaidToBeDispensable) {
+  fs::create_directories(path("cache"));
+  directory_.write("cache/trials_sm_90.db", std::string(4096, 'x'));
+  EXPECT_TRUE(has(run("report -o " + path("page.html")).err, "can be deleted"));
+}
+
+TEST_F(Cli, AColumnThatStandsForSeveralFieldsIsNotIgnored) {
+  for (const auto& [column, advice] : {std::pair{"Scale", "use scale_a, scale_b"},
+                                       {"stride", "use stride_a"},
+                                       {"epilogue", "use bias, activation"}}) {
+    const std::string file =
+        directory_.write("w.csv", fmt::format("m,n,k,dtype,{}\n8,8,8,f16,x\n", column));
+    EXPECT_TRUE(has(run("workload " + file).err, advice));
+  }
+  const std::string both = directory_.write("w.csv", "m,n,k,dtype,bias,epilogue\n8,8,8,f16,1,x\n");
+  EXPECT_EQ(run("workload " + both).status, 0);
 }
 
 TEST_F(Cli, WorkloadListsProblems) {

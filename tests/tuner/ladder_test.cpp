@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "jit/operation.hpp"
+#include "jit/strategy.hpp"
+
 namespace tilesmith::tuner {
 namespace {
 
@@ -44,6 +47,15 @@ TEST(Ladder, OtherListsAreLeftAlone) {
   auto recorded = rows_of({128, 256, 512, 1024});
   recorded[0].calls = 7;
   EXPECT_TRUE(rungs_between(recorded).empty());
+}
+
+TEST(Ladder, OtherOperationsAreLeftAlone) {
+  const jit::Operation& operation = *jit::builtin_operation_strategies().at(0)->operation;
+  std::vector<WorkloadRow> rows;
+  for (const std::int64_t size : {128, 256, 512, 1024}) {
+    rows.push_back({"", jit::problem_of(operation, {size, 64}, jit::DType::f32)});
+  }
+  EXPECT_TRUE(rungs_between(rows).empty());
 }
 
 }  // namespace

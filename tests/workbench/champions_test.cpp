@@ -41,6 +41,12 @@ TEST(Champions, EachStrategyHasItsOwnAndTheCacheGetsNone) {
   EXPECT_TRUE(champions[4].failed);
   EXPECT_NE(champions[4].note.find("at D[0, 0]"), std::string::npos) << champions[4].note;
   EXPECT_TRUE(cache::read_entries(options.cache_directory, 90).empty());
+
+  bool stop = false;
+  options.interrupted = [&] { return stop; };
+  options.on_trial = [&](const jit::Problem&, const TrialRecord&) { stop = true; };
+  EXPECT_EQ(find_champions({{"", problem_of("128x64x64")}}, options, {gpu, pool, store}).size(), 1)
+      << "an interrupt starts no further strategy";
 }
 
 }  // namespace

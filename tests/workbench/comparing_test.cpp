@@ -71,6 +71,11 @@ TEST(Summary, KeepsContendersAndRivalsApart) {
   EXPECT_EQ(groups[0].speeds[1].rival, kVendorName);
   EXPECT_DOUBLE_EQ(groups[0].speeds[1].mean, 4);
   EXPECT_EQ(groups[1].speeds.at(1).measured, 1);
+
+  const auto shown = without_mirrored_pairs(groups);
+  EXPECT_EQ(shown[0].speeds.size(), 2);
+  ASSERT_EQ(shown[1].speeds.size(), 1);
+  EXPECT_EQ(shown[1].speeds[0].rival, kVendorName);
 }
 
 TEST(ConfigText, ReadsWhatIsPrinted) {

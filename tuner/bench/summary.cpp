@@ -55,4 +55,15 @@ std::vector<GroupSummary> summarize_groups(const std::vector<BenchResult>& resul
   return groups;
 }
 
+std::vector<GroupSummary> without_mirrored_pairs(std::vector<GroupSummary> groups) {
+  for (auto group = groups.begin(); group != groups.end(); ++group) {
+    std::erase_if(group->speeds, [&](const GroupSummary::Speed& speed) {
+      return std::any_of(groups.begin(), group, [&](const GroupSummary& earlier) {
+        return earlier.group == group->group && earlier.contender == speed.rival;
+      });
+    });
+  }
+  return groups;
+}
+
 }  // namespace tilesmith::tuner

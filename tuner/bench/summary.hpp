@@ -26,4 +26,7 @@ struct GroupSummary {
 /// In order of first appearance.
 std::vector<GroupSummary> summarize_groups(const std::vector<BenchResult>& results);
 
+/// Keeps each pair of a group's contenders once, under the one that comes first.
+std::vector<GroupSummary> without_mirrored_pairs(std::vector<GroupSummary> groups);
+
 }  // namespace tilesmith::tuner

@@ -7,8 +7,9 @@ add_executable(tilesmith_cli
   check_output.cpp
   commands.cpp
   inputs.cpp
-  operation_inputs.cpp
+  interrupts.cpp
   main.cpp
+  operation_inputs.cpp
   output.cpp
   progress_bar.cpp
   report_command.cpp

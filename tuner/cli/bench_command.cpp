@@ -9,6 +9,7 @@
 #include "tuner/cache_files.hpp"
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/inputs.hpp"
+#include "tuner/cli/interrupts.hpp"
 #include "tuner/cli/output.hpp"
 #include "tuner/cli/progress_bar.hpp"
 #include "tuner/live_gpus.hpp"
@@ -69,7 +70,13 @@ std::vector<tuner::Champion> tune_each(const std::vector<tuner::BenchCase>& case
                        options);
   tuner::TrialStore store(bench.cache_directory, options.device.arch);
   tuner::CompilePool pool(store, compile_workers(arguments));
-  return tuner::find_champions(rows, options, {*gpus.measurers().front(), pool, store});
+  options.interrupted = interrupted;
+  catch_interrupts();
+  auto champions = tuner::find_champions(rows, options, {*gpus.measurers().front(), pool, store});
+  release_interrupts();
+  if (interrupted())
+    throw jit::Error("interrupted; the same command goes on from the stored trials");
+  return champions;
 }
 
 std::vector<tuner::BenchResult> measure(const std::vector<tuner::BenchCase>& cases,

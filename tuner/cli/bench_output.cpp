@@ -67,7 +67,8 @@ void print_groups(const std::vector<tuner::BenchResult>& results) {
   Table table{
       {"group", "contender", "against", "rows measured", "speed (geometric mean)", "slowest row"}};
   bool several_rows = false;
-  for (const tuner::GroupSummary& group : tuner::summarize_groups(results)) {
+  for (const tuner::GroupSummary& group :
+       tuner::without_mirrored_pairs(tuner::summarize_groups(results))) {
     several_rows |= group.rows > 1;
     for (const tuner::GroupSummary::Speed& speed : group.speeds) {
       const auto known = [&](double value) { return speed.measured > 0 ? figure(value, 3) : "-"; };

@@ -37,6 +37,12 @@ void keep_groups(std::vector<tuner::WorkloadRow>& rows, const std::vector<std::s
 std::vector<jit::StrategyPtr> given_spaces(const Arguments& arguments) {
   std::vector<jit::StrategyPtr> chosen;
   for (const std::string& space : arguments.spaces) {
+    if (std::filesystem::path file = space; file.extension() == ".cu") {
+      throw jit::InputError(
+          fmt::format("{} is a kernel's source; name its strategy file, such as {}. `tilesmith "
+                      "new` writes both",
+                      space, file.replace_extension(".yaml").string()));
+    }
     const jit::StrategyPtr strategy = jit::load_strategy(space);
     const auto namesake = std::ranges::find_if(
         chosen, [&](const jit::StrategyPtr& other) { return other->name == strategy->name; });

@@ -30,6 +30,11 @@ void print_text(const Answer& answer) {
     table.push_back({"tuned for", fmt::format("{}: {:.2f} us", jit::describe(*choice.tuned_for),
                                               choice.time_us)});
   }
+  if (choice.vendor_us > 0) {
+    table.push_back(
+        {"cuBLASLt", fmt::format("{:.2f} us on that problem{}", choice.vendor_us,
+                                 choice.vendor_us < choice.time_us ? ", which was faster" : "")});
+  }
   print_table(table, "<<");
 }
 
@@ -42,7 +47,8 @@ void print_json(const Answer& answer) {
         {"strategy", choice.kernel.strategy->name},
         {"config", jit::config_to_json(choice.kernel.config)},
         {"tuned_for", or_null(choice.tuned_for)},
-        {"time_us", choice.tuned_for ? Json(choice.time_us) : Json()}});
+        {"time_us", choice.tuned_for ? Json(choice.time_us) : Json()},
+        {"vendor_us", choice.vendor_us > 0 ? Json(choice.vendor_us) : Json()}});
 }
 
 void print_text(const NewStrategy& strategy) {

@@ -1,13 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 #include <fstream>
 
 #include "jit/error.hpp"
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/inputs.hpp"
+#include "tuner/cli/interrupts.hpp"
 #include "tuner/cli/output.hpp"
 #include "tuner/cli/progress_bar.hpp"
 #include "tuner/devices.hpp"
@@ -15,22 +14,12 @@
 #include "tuner/ladder.hpp"
 #include "tuner/live_gpus.hpp"
 #include "tuner/replay.hpp"
+#include "tuner/shard.hpp"
 
 namespace tilesmith::cli {
 namespace {
 
 using Status = tuner::TuneResult::Status;
-
-std::atomic<bool> interrupted = false;
-
-/// The first Ctrl-C ends the search, and the second the process.
-void catch_interrupts() {
-  struct sigaction action = {};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-}
 
 void show(ProgressBar& bar, const tuner::Progress& progress) {
   const std::string left = progress.left_s ? fmt::format(", {:.0f} s left", *progress.left_s) : "";
@@ -42,15 +31,25 @@ void show(ProgressBar& bar, const tuner::Progress& progress) {
                        left, jit::describe(progress.problem), best, progress.trials));
 }
 
+/// The added problems are dealt out apart from the listed ones, so that a shard has the same listed
+/// rows here as in `bench` and `workload`.
 std::vector<tuner::WorkloadRow> rows_to_tune(const Arguments& arguments) {
-  std::vector<tuner::WorkloadRow> rows = unsharded_rows(arguments);
-  if (const auto between = tuner::rungs_between(rows); !between.empty() && !arguments.no_between) {
+  const std::vector<tuner::WorkloadRow> listed = unsharded_rows(arguments);
+  std::vector<tuner::WorkloadRow> rows = own_shard(arguments, listed);
+  if (arguments.no_between) return rows;
+  std::vector<tuner::WorkloadRow> between = tuner::rungs_between(listed);
+  if (!arguments.shard.empty()) {
+    // From the other end, since the first shard has the costliest listed row.
+    const tuner::Shard shard = tuner::parse_shard(arguments.shard);
+    between = tuner::rows_of_shard(between, {shard.count + 1 - shard.number, shard.count});
+  }
+  if (!between.empty()) {
     fmt::print(stderr,
                "Adding {} problems between the doubling values of m; --no-between does not.\n",
                between.size());
-    rows.insert(rows.end(), between.begin(), between.end());
   }
-  return own_shard(arguments, rows);
+  rows.insert(rows.end(), between.begin(), between.end());
+  return rows;
 }
 
 tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& on_trial) {
@@ -87,7 +86,7 @@ tuner::TuneReport tune_on_gpu(const Arguments& arguments, const tuner::OnTrial& 
     if (recorder) recorder->add(problem, trial);
     on_trial(problem, trial);
   };
-  options.interrupted = [] { return interrupted.load(); };
+  options.interrupted = interrupted;
   catch_interrupts();
 
   tuner::TrialStore store(options.cache_directory, options.device.arch);

@@ -58,7 +58,7 @@ void print_result(const tuner::TuneResult& result, const std::string& kernel) {
     fmt::print("  the cache keeps its winner: {}\n", headline(problem, *result.kept));
   if (const auto& winner = result.kept ? result.kept : result.best;
       winner && result.vendor_us > 0) {
-    fmt::print("  cuBLASLt: {:.2f} us; the winner has {:.3f} of its speed\n", result.vendor_us,
+    fmt::print("  cuBLASLt: {:.2f} us; the winner is {:.3f} times as fast\n", result.vendor_us,
                result.vendor_us / winner->time_us);
   }
   if (result.best && result.optimum_us) {

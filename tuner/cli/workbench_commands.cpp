@@ -47,7 +47,7 @@ int check_command(const Arguments& arguments) {
   if (tuner::is_t1_file(arguments.spaces.at(0))) return check_t1_command(arguments);
   const std::size_t count =
       std::max<std::size_t>(compile_count(arguments.compile), arguments.emit.empty() ? 0 : 1);
-  const jit::StrategyPtr strategy = jit::load_strategy(arguments.spaces.at(0));
+  const jit::StrategyPtr strategy = strategies(arguments).at(0);
   const jit::Device device = assumed_device(arguments);
   const std::optional<jit::Problem> own = operation_problem(arguments, {strategy});
   tuner::CheckReport report = tuner::check_space(

@@ -53,6 +53,7 @@ std::vector<Champion> find_champions(const std::vector<WorkloadRow>& rows, TuneO
 
   std::vector<Champion> champions;
   for (const jit::StrategyPtr& strategy : strategies) {
+    if (options.interrupted()) break;
     const TemporaryFolder folder;
     options.strategies = {strategy};
     options.cache_directory = folder.path();

@@ -1,7 +1,7 @@
 #include "tuner/workload/csv_workload.hpp"
 
 #include <csv.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -107,6 +107,20 @@ std::optional<Cells> find_header(Rows& rows) {
   return std::nullopt;
 }
 
+/// Refuses a column that stands for several fields, unless one of those is there too.
+void check_not_a_summary(const std::string& name, const Cells& header) {
+  const auto refuse = [&](const Cells& spellings, const Cells& fields) {
+    const auto is_column = [&](const std::string& field) { return has(header, field); };
+    if (!has(spellings, name) || std::ranges::any_of(fields, is_column)) return;
+    throw InputError(
+        fmt::format("unknown column '{0}'; use {1}. To have it ignored, name it note_{0}", name,
+                    fmt::join(fields, ", ")));
+  };
+  refuse({"scale", "scales", "scaling"}, {"scale_a", "scale_b"});
+  refuse({"stride", "strides", "batch_stride"}, {"stride_a", "stride_b", "stride_c", "stride_d"});
+  refuse({"epilogue", "epilog", "act"}, {"bias", "activation", "function"});
+}
+
 /// A column of notes is ignored, but one that was meant to describe the problem must not be.
 void check_header(const Cells& header) {
   for (const std::string& name : header) {
@@ -125,6 +139,7 @@ void check_header(const Cells& header) {
     if (name.starts_with("trans") && !has(header, "layout")) {
       throw InputError(fmt::format("unknown column '{}'; use layout: nn, nt, tn or tt", name));
     }
+    check_not_a_summary(name, header);
     if (!name.empty() && !has(header, "dtype")) {
       throw InputError(fmt::format(
           "there is an unknown column '{}' and no dtype column; rename it, or add one", name));
