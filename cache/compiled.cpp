@@ -1,7 +1,6 @@
 #include "cache/compiled.hpp"
 
 #include <fstream>
-#include <optional>
 #include <sstream>
 
 #include "cache/replacement.hpp"
@@ -11,10 +10,14 @@
 namespace tilesmith::cache {
 namespace {
 
-// A file is the image's hash on one line, then the image.
+/// A file is the image's hash on one line, then the image.
+constexpr const char* kFolder = "compiled";
 
-std::optional<std::string> read_image(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
+}  // namespace
+
+std::optional<std::string> read_image(const std::filesystem::path& directory,
+                                      const std::string& key) {
+  std::ifstream stream(directory / kFolder / key, std::ios::binary);
   std::string hash;
   if (!std::getline(stream, hash)) return std::nullopt;
   std::ostringstream image;
@@ -23,9 +26,10 @@ std::optional<std::string> read_image(const std::filesystem::path& file) {
   return image.str();
 }
 
-void keep_image(const std::filesystem::path& file, const std::string& image) {
+void keep_image(const std::filesystem::path& directory, const std::string& key,
+                const std::string& image) {
   try {
-    const Replacement replacement(file);
+    const Replacement replacement(directory / kFolder / key);
     std::ofstream stream(replacement.draft(), std::ios::binary);
     stream << jit::hash_hex(image) << '\n' << image;
     stream.close();
@@ -35,18 +39,15 @@ void keep_image(const std::filesystem::path& file, const std::string& image) {
   }
 }
 
-}  // namespace
-
 jit::Kernel with_image(jit::Kernel kernel, const jit::Problem& problem, const jit::Device& device,
                        const std::filesystem::path& directory) {
   // Not jit::binary_key, which loads NVRTC to ask for its version.
-  const std::filesystem::path file =
-      directory / "compiled" / jit::hash_hex(kernel.strategy->source_hash + kernel.specialization);
-  if (auto image = read_image(file)) {
+  const std::string key = jit::hash_hex(kernel.strategy->source_hash + kernel.specialization);
+  if (auto image = read_image(directory, key)) {
     kernel.image = std::make_shared<const std::string>(std::move(*image));
   } else {
     kernel = jit::build_kernel(kernel.strategy, kernel.config, problem, device);
-    keep_image(file, *kernel.image);
+    keep_image(directory, key, *kernel.image);
   }
   return kernel;
 }

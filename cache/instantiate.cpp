@@ -3,18 +3,14 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
 #include <map>
 #include <mutex>
-#include <optional>
-#include <sstream>
 #include <vector>
 
+#include "cache/compiled.hpp"
 #include "cache/context.hpp"
-#include "cache/replacement.hpp"
 #include "cache/status.hpp"
 #include "cache/store.hpp"
-#include "jit/hash.hpp"
 #include "jit/instance.hpp"
 
 namespace cache = tilesmith::cache;
@@ -40,39 +36,16 @@ namespace {
 
 constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;
 
-std::optional<std::string> read_image(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string hash;
-  if (!std::getline(stream, hash)) return std::nullopt;
-  std::ostringstream image;
-  image << stream.rdbuf();
-  if (jit::hash_hex(image.view()) != hash) return std::nullopt;
-  return image.str();
-}
-
-void keep_image(const std::filesystem::path& file, const std::string& image) {
-  try {
-    const cache::Replacement replacement(file);
-    std::ofstream stream(replacement.draft(), std::ios::binary);
-    stream << jit::hash_hex(image) << '\n' << image;
-    stream.close();
-    if (stream) replacement.commit();
-  } catch (const jit::Error&) {
-    return;  // A read-only cache: the next process compiles again.
-  }
-}
-
 /// On disk, the symbol is a line in front of the image.
 jit::CompiledInstance read_or_compile(const tilesmith_program& program,
                                       const std::string& expression, int arch) {
-  const std::filesystem::path file =
-      program.directory / "compiled" / jit::instance_key(program.text, expression, arch);
-  if (const auto kept = read_image(file)) {
+  const std::string key = jit::instance_key(program.text, expression, arch);
+  if (const auto kept = cache::read_image(program.directory, key)) {
     const std::size_t end = kept->find('\n');
     return {kept->substr(0, end), kept->substr(end + 1)};
   }
   jit::CompiledInstance compiled = jit::compile_instance(program.text, expression, arch);
-  keep_image(file, compiled.symbol + '\n' + compiled.image);
+  cache::keep_image(program.directory, key, compiled.symbol + '\n' + compiled.image);
   return compiled;
 }
 

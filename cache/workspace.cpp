@@ -69,6 +69,10 @@ CUdeviceptr WorkspacePool::allocate(std::size_t bytes, CUstream stream) {
 
 /// Null under capture, or if other streams have all the buffers.
 WorkspacePool::Kept* WorkspacePool::kept_for(CUstream stream) {
+  // This one handle names another stream in each thread, and short-lived threads would use up the
+  // buffers.
+  if (stream == CU_STREAM_PER_THREAD) return nullptr;
+
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   check(driver().cuStreamIsCapturing(stream, &capture), "asking whether the stream is capturing");
   if (capture != CU_STREAM_CAPTURE_STATUS_NONE) return nullptr;

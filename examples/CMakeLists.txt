@@ -15,7 +15,3 @@ foreach(source ${sources})
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_link_libraries(${name} PRIVATE tilesmith::tilesmith CUDA::cudart_static)
 endforeach()
-
-if(TARGET tilesmith_api)
-  target_sources(tilesmith_api PRIVATE ../cache/instantiate.cpp)
-endif()

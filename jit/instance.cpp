@@ -68,8 +68,7 @@ std::optional<std::string> instance_mismatch(const InstanceLaunch& launch,
     if (sizes[i] == launch.argument_bytes[i]) continue;
     return fmt::format(
         "takes {} bytes as parameter {}, but is given {}; pass the parameter's own type, as "
-        "nothing "
-        "is converted",
+        "nothing is converted",
         sizes[i], i + 1, launch.argument_bytes[i]);
   }
   for (std::size_t i = 0; i < 3; ++i) {

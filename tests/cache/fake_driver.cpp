@@ -24,7 +24,8 @@ CUresult give(T* out, Value value) {
 }
 
 FakeStream stream_of(CUstream stream) {
-  return stream == nullptr ? FakeStream{0} : *reinterpret_cast<FakeStream*>(stream);
+  const bool special = stream == nullptr || stream == CU_STREAM_PER_THREAD;
+  return special ? FakeStream{0} : *reinterpret_cast<FakeStream*>(stream);
 }
 
 }  // namespace

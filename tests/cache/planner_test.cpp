@@ -200,6 +200,21 @@ TEST_F(FakeApi, AStreamKeepsItsWorkspaceAndSharesItWithNoOtherStreamOrGraph) {
   EXPECT_EQ(FakeDriver::allocations, FakeDriver::frees);
 }
 
+TEST_F(FakeApi, OneStreamHandleThatNamesTwoStreamsGetsTwoWorkspaces) {
+  const Handle handle = handle_with({entry_for(with_workspace, "tuned", "scratch")});
+  const auto workspace_on = [&](CUstream stream) {
+    return run(handle, with_workspace, stream).pointer;
+  };
+  std::uintptr_t other_threads = 0;
+  std::jthread([&] { other_threads = workspace_on(CU_STREAM_PER_THREAD); }).join();
+  EXPECT_NE(workspace_on(CU_STREAM_PER_THREAD), other_threads);
+
+  FakeStream stream{1};
+  const std::uintptr_t destroyed_streams = workspace_on(stream.get());
+  stream.id = 2;
+  EXPECT_NE(workspace_on(stream.get()), destroyed_streams);
+}
+
 TEST_F(FakeApi, AHandleKeepsTheFileThatItFirstSaw) {
   const Problem other(128, 64, 64, TILESMITH_F32);
   const Handle early = handle_with({entry_for(square, "old"), entry_for(other, "old too")});

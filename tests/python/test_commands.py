@@ -39,7 +39,7 @@ def test_the_tuner_reads_a_written_workload(tmp_path):
     expected = [
         dict(dtype="bf16", bias=True, activation="silu", lda=8, pointer_align_a=2),
         dict(layout="tn", batch=5, stride_a=8, stride_b=0, stride_d=8),
-        dict(out_dtype="bf16", scale_a="row", scale_b="tensor", function=TWICE),
+        dict(out_dtype="bf16", scale_a="row", scale_b="tensor", function=TWICE.rstrip()),
     ]
     assert [{name: x[name] for name in y} for x, y in zip(read, expected, strict=True)] == expected
 
@@ -66,6 +66,15 @@ def test_query_answers_as_the_command_does(problem, flags):
     for name in ("match", "strategy", "config", "shipped"):
         assert getattr(kernel, name) == answer[name]
     assert kernel.time_us is None and not kernel.vendor_faster
+
+
+def test_query_gives_the_times_of_a_shipped_winner(empty_cache):
+    lines = (ROOT / "cache" / "tuned" / "sm_90.jsonl").read_text().splitlines()
+    winner = next(x for x in map(json.loads, lines) if x["about"] == "1000x1000x1000 f16 nn")
+    kernel = tilesmith.query(Problem(1000, 1000, 1000, "f16"), arch="sm_90")
+    if kernel.match != "exact":
+        pytest.skip("this GPU's traits are not those of the shipped winners")
+    assert (kernel.time_us, kernel.vendor_us) == (winner["time_us"], winner["vendor_us"])
 
 
 def test_query_works_with_or_without_a_gpu():
