@@ -199,6 +199,9 @@ focus:
   - STORE != "cluster" or k >= 128 * CLUSTER_K and K_BLOCKS >= CLUSTER_K and TILES * CLUSTER <= 4 * device.sm_count
   - TILE_X * (CLUSTER_X - 1) < SIZE_X and TILE_Y * (CLUSTER_Y - 1) < SIZE_Y
   - (CLUSTER_X == 1 or TILE_Y >= 32) and (SHARERS <= 2 or CLUSTER_K == 1)
+  # At the power limit traffic costs clock speed. Rivals that take turns share that cost, so their
+  # times hide it.
+  - MATH_NS < 100000 or STREAMS or TILE_X * TILE_Y >= 75 * (TILE_X / CLUSTER_Y + TILE_Y / CLUSTER_X)
   - CLUSTER <= 2 or TILES <= SLOTS or CLUSTER_K > 1 and TILES <= 2 * SLOTS
   - not HAS_TAIL or TAIL_TILES > 0 and 5 * PIECE <= 4 * K_BLOCKS and SHARERS <= 2
   - BODY_NS <= max(MEMORY_NS, MATH_NS) * (15 if MATH_NS > 100000 else 20) / 10 + 3000
