@@ -80,7 +80,7 @@ std::string describe_types(const jit::Device& device) {
       generic.push_back(name);
     }
   }
-  const std::string text =
+  std::string text =
       fmt::format("{} can be tuned on {}", fmt::join(tunable, ", "), jit::arch_name(device.arch));
   if (generic.empty()) return text;
   return fmt::format("{}; only the slow generic kernel takes {}", text, fmt::join(generic, ", "));
