@@ -28,7 +28,7 @@ Trial trial_of(const std::string& strategy, tuner::TrialRecord record) {
           std::move(record.cause)};
 }
 
-GpuStudy study_recording(tuner::Recording recording) {
+GpuStudy study_recording(tuner::Recording&& recording) {
   GpuStudy gpu;
   gpu.device = recording.device;
   for (auto& [problem, by_strategy] : recording.problems) {

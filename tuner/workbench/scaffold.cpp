@@ -107,19 +107,19 @@ Files copy_sources(const jit::Location& main, const std::string& name) {
 
   Files files;
   // The list grows as the loop runs.
-  for (std::size_t i = 0; i < originals.size(); ++i) {
-    const jit::Location original = originals[i];
+  while (files.size() < originals.size()) {
+    const jit::Location original = originals[files.size()];
     const fs::path copy = copies.at(identity(original));
     std::string text = text_of(original);
-    const auto includes = jit::scan_source(text).includes;
-    for (auto include = includes.rbegin(); include != includes.rend(); ++include) {
-      const auto header =
-          include->quoted ? jit::find_source(include->name, original) : std::nullopt;
+    auto includes = jit::scan_source(text).includes;
+    std::ranges::reverse(includes);  // So that a replacement moves none that is still to come.
+    for (const auto& include : includes) {
+      const auto header = include.quoted ? jit::find_source(include.name, original) : std::nullopt;
       if (!header || header->builtin != main.builtin ||
           (header->builtin && header->path.string().starts_with("templates/common/"))) {
         continue;
       }
-      text.replace(include->offset + 1, include->name.size(),
+      text.replace(include.offset + 1, include.name.size(),
                    copy_of(*header).lexically_relative(copy.parent_path()).string());
     }
     files.emplace_back(copy, std::move(text));
