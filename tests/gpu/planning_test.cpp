@@ -222,6 +222,13 @@ TEST(Protocol, CarriesRequestsAndReplies) {
   EXPECT_EQ(parse_outcome(name_of(reply.trials.at(0).outcome)), Outcome::wrong);
 }
 
+TEST(RandomCases, ReachAStrategyThatTakesOnlyPlainProblems) {
+  CaseOptions options;
+  options.binaries = 3;
+  const auto naive = jit::load_strategy("examples/tutorial/naive.yaml");
+  EXPECT_EQ(random_binaries(naive, jit::typical_device(90), options).size(), 3U);
+}
+
 TEST(RandomCases, CoverEveryValueOfEveryParameter) {
   for (const jit::StrategyPtr& strategy : jit::builtin_strategies()) {
     std::set<std::pair<std::string, jit::Value>> seen;

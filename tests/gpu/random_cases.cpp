@@ -87,6 +87,18 @@ class Drawer {
     return problem;
   }
 
+  /// Packed `D = A B`, which is all that some strategies take, and too rare a draw.
+  static Problem plain(const Problem& drawn) {
+    Problem problem;
+    problem.m = drawn.m;
+    problem.n = drawn.n;
+    problem.k = drawn.k;
+    problem.dtype = drawn.dtype;
+    problem.out_dtype = drawn.out_dtype;
+    problem.layout = drawn.layout;
+    return jit::completed(problem);
+  }
+
   static bool integers(const Problem& problem) {
     return jit::accumulator_dtype(problem.dtype) == DType::i32;
   }
@@ -176,6 +188,7 @@ class Drawer {
     const auto [held_name, held_value] = least_used_value();
     for (int kinds = 0; kinds < 4000; ++kinds) {
       RandomRun run{with_shape(draw_kind(), Size::medium, false), {}};
+      if (kinds >= 2000 && kinds % 2 == 1) run.problem = plain(run.problem);
       if (options_.chainable && run.problem.dtype != run.problem.out_dtype) continue;
       if (jit::why_not_applicable(*strategy_, run.problem, device_)) continue;
       for (int attempt = 0; attempt < 500; ++attempt) {
