@@ -36,8 +36,10 @@ class Drawer {
     const jit::Kernel kernel = unbuilt(*first);
     for (int i = 1; i < options_.runs; ++i) {
       const auto size = static_cast<Size>(i % static_cast<int>(Size::count));
-      for (int attempt = 0; attempt < 200; ++attempt) {
-        RandomRun run{with_shape(first->problem, size, attempt % 2 == 1), first->config};
+      for (int attempt = 0; attempt < 400; ++attempt) {
+        // A binary that splits k takes no tiny problem.
+        const Size tried = attempt < 200 ? size : Size::long_k;
+        RandomRun run{with_shape(first->problem, tried, attempt % 2 == 1), first->config};
         if (!serves(kernel, run)) continue;
         spread(run, false, [&](const RandomRun& other) { return serves(kernel, other); });
         count_uses(run.config, false);
@@ -187,7 +189,9 @@ class Drawer {
   std::optional<RandomRun> draw_first_run() {
     const auto [held_name, held_value] = least_used_value();
     for (int kinds = 0; kinds < 4000; ++kinds) {
-      RandomRun run{with_shape(draw_kind(), Size::medium, false), {}};
+      // Many splits of k need a long one.
+      const Size size = kinds >= 30 && kinds % 2 == 0 ? Size::long_k : Size::medium;
+      RandomRun run{with_shape(draw_kind(), size, false), {}};
       if (kinds >= 2000 && kinds % 2 == 1) run.problem = plain(run.problem);
       if (options_.chainable && run.problem.dtype != run.problem.out_dtype) continue;
       if (jit::why_not_applicable(*strategy_, run.problem, device_)) continue;
