@@ -124,6 +124,7 @@ void check_not_a_summary(const std::string& name, const Cells& header) {
 /// A column of notes is ignored, but one that was meant to describe the problem must not be.
 void check_header(const Cells& header) {
   for (const std::string& name : header) {
+    check_not_a_summary(name, header);
     if (has(field_names(), name)) {
       if (std::ranges::count(header, name) > 1) {
         throw InputError(fmt::format("there are two columns named {}; keep one", name));
@@ -139,7 +140,6 @@ void check_header(const Cells& header) {
     if (name.starts_with("trans") && !has(header, "layout")) {
       throw InputError(fmt::format("unknown column '{}'; use layout: nn, nt, tn or tt", name));
     }
-    check_not_a_summary(name, header);
     if (!name.empty() && !has(header, "dtype")) {
       throw InputError(fmt::format(
           "there is an unknown column '{}' and no dtype column; rename it, or add one", name));
