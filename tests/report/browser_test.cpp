@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <random>
+#include <sstream>
 
 #include "tests/report/fixtures.hpp"
 #include "tests/scratch_directory.hpp"
@@ -95,8 +96,9 @@ TEST_F(ReportBrowser, ShowsEveryPartOfACache) {
       'failures ' + texts('#failures summary > *'), 'log ' + texts('#failures pre'),
       document.body.innerText].join('\n'))");
   for (const char* part :
-       {"totals 1.26×|3|4|1|8 s\n", "speeds 2.00×|0.80×|unknown\n", "roofs f32 40\n", "dots 3\n",
-        "rings 2\n", "cells |×|100|25\n", "parameters STAGES|TILE_N|TILE_M\n",
+       {"totals 0.80×|0.80× to 2.00×|1.26×|3|4|1|8 s\n", "(median of 2)",
+        "speeds 2.00×|0.80×|unknown\n", "roofs f32 40\n", "dots 3\n", "rings 2\n",
+        "cells |×|100|25\n", "parameters STAGES|TILE_N|TILE_M\n",
         "failures 1 × compile|mine|error: too big\n", "log note\nerror: too big\n",
         "time is unknown for 1 problem.", "not the card’s peak", "seconds of tuning"}) {
     EXPECT_TRUE(has(page, part));
@@ -120,6 +122,15 @@ TEST_F(ReportBrowser, TheReaderChoosesProblemsAxesGpusAndColours) {
                 "#problem=100x100x100 f32 nn&theme=dark"),
             "No trials are stored.\ndark\n1000x1000x1000 f32 nn\n100|×|50|25\nlight\n"
             "none of 1 trial passed");
+}
+
+TEST_F(ReportBrowser, AnOpenPageFollowsItsAddress) {
+  // The browser's own event would come after the probe has answered.
+  EXPECT_EQ(ask(small_cache(), R"(
+      history.replaceState(null, '', '#problem=10x10x10 f32 nn&theme=dark');
+      dispatchEvent(new HashChangeEvent('hashchange'));
+      return `${byId('problem-choice').value} ${document.documentElement.dataset.theme}`)"),
+            "10x10x10 f32 nn dark");
 }
 
 TEST_F(ReportBrowser, ARecordingIsLabelledAndFitsANarrowWindow) {
@@ -172,38 +183,19 @@ Study many_trials(int problems, int trials_each) {
   return study;
 }
 
-/// How many times longer work takes for want of a free core: a spin sees the clock jump whenever
-/// another process has its turn.
-constexpr const char* kSlowdown = R"(
-    const start = performance.now();
-    let [last, running] = [start, 0];
-    while (running < 200) {
-      const now = performance.now();
-      if (now - last < 1) running += now - last;
-      last = now;
-    }
-    const slowdown = (last - start) / running;)";
-
-TEST_F(ReportBrowser, OpensInTwoSecondsWith50000Trials) {
-  const auto opening_ms = [&](const Study& study) {
-    // Asking for a height makes the browser lay the page out.
-    return std::stod(ask(study, fmt::format("const opened = document.body.offsetHeight && "
-                                            "performance.now(); {} return opened / slowdown",
-                                            kSlowdown)));
-  };
+// The time depends on the machine, so the bounds are on what it grows with.
+TEST_F(ReportBrowser, FiftyThousandTrialsMakeASmallPage) {
   for (const int problems : {1, 50}) {
-    const Study study = many_trials(problems, 50'000 / problems);
-    double taken_ms = opening_ms(study);
+    // Asking for a height makes the browser lay the page out.
+    std::istringstream answer(
+        ask(many_trials(problems, 50'000 / problems),
+            "return `${all('*').length} ${document.body.offsetHeight && performance.now()}`"));
+    int elements = 0;
+    double opening_ms = 0;
+    ASSERT_TRUE(answer >> elements >> opening_ms) << answer.str();
+    fmt::print("problems: {}, {} elements, opened in {:.0f} ms\n", problems, elements, opening_ms);
+    EXPECT_LT(elements, 5000);
     EXPECT_LT(std::filesystem::file_size(directory_.path() / "page.html"), 10'000'000);
-    // The load may have changed since the page opened, or be on the disk. That is allowed for by
-    // what the machine makes of a page with four trials.
-    double allowed_ms = 2000;
-    for (int retry = 0; retry < 3 && taken_ms >= allowed_ms; ++retry) {
-      taken_ms = opening_ms(study);
-      allowed_ms = 2000 + 3 * opening_ms(small_cache());
-    }
-    fmt::print("problems: {}, {:.0f} ms of {:.0f}\n", problems, taken_ms, allowed_ms);
-    EXPECT_LT(taken_ms, allowed_ms);
   }
 }
 

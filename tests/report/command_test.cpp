@@ -32,7 +32,9 @@ TEST_F(ReportCommand, ReportsTheCacheByDefault) {
   entry.vendor_us = 2 * entry.time_us;
   cache::store_entry(directory_.path() / "cache", entry, std::nullopt);
   EXPECT_EQ(run("--json"), 0);
-  EXPECT_TRUE(has(directory_.read("out"), R"("speed": 2.0)"));
+  for (const char* field : {"speed", "median_speed", "slowest", "fastest"}) {
+    EXPECT_TRUE(has(directory_.read("out"), fmt::format(R"("{}": 2.0)", field)));
+  }
   EXPECT_TRUE(has(directory_.read("tilesmith-report.html"), "64x64x64 f32 nn"));
   EXPECT_EQ(run("--arch sm_80"), 2);
 }

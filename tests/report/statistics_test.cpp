@@ -25,6 +25,15 @@ TEST(ReportSpeeds, TheMeanIsGeometricAndLeavesOutUnknownSpeeds) {
   EXPECT_EQ(totals.failed, 1);
 }
 
+TEST(ReportSpeeds, OneLargeGainMovesTheMeanButNotTheMedian) {
+  const Totals totals = totals_of(on_h100(
+      {won(cube(8), 1, 16), won(cube(16), 4, 2), won(cube(32), 5, 10), won(cube(64), 3, 3)}));
+  EXPECT_DOUBLE_EQ(totals.speed, 2);
+  EXPECT_EQ(totals.median_speed, 1);
+  EXPECT_EQ(totals.slowest, 0.5);
+  EXPECT_EQ(totals.fastest, 16);
+}
+
 TEST(ReportSpeeds, TheFinalsOutrankAFasterTrial) {
   ProblemStudy problem = won(cube(8), 10, 0);
   problem.trials = {passed(12), failed(Outcome::wrong, ""), passed(9)};

@@ -142,6 +142,8 @@ TEST_F(ReportStudy, AnotherTunersKernelHasNoSizes) {
   EXPECT_FALSE(problem.problem);
   EXPECT_EQ(problem.trials.at(0).time_us, 500);
   EXPECT_EQ(problem.trials.at(1).outcome, tuner::Outcome::compile);
+  EXPECT_TRUE(has(refusal([&] { read_study(directory_.path() / "other.json", 86); }),
+                  "names no architecture"));
 }
 
 TEST_F(ReportStudy, NothingToReportIsExplained) {
@@ -154,16 +156,18 @@ TEST_F(ReportStudy, NothingToReportIsExplained) {
   EXPECT_TRUE(has(refusal([&] { read_study(folder / "sm_90.db", {}); }), "name its folder"));
 }
 
-TEST_F(ReportStudy, APageReplacesOnlyAPage) {
+TEST_F(ReportStudy, AReportReplacesOnlyAReport) {
   fill_cache();
   const std::string page = render_page(read_study(directory_.path(), {}));
   write_page(directory_.path() / "page.html", page + "older");
   write_page(directory_.path() / "page.html", page);
   EXPECT_TRUE(directory_.read("page.html") == page);
 
+  directory_.write("index.html", "<!doctype html>\n<title>My notes</title>");
   const auto before = files();
-  EXPECT_TRUE(
-      has(refusal([&] { write_page(directory_.path() / "sm_90.db", page); }), "is not a report"));
+  for (const char* name : {"sm_90.db", "index.html"}) {
+    EXPECT_TRUE(has(refusal([&] { write_page(directory_.path() / name, page); }), "not a report"));
+  }
   EXPECT_TRUE(has(refusal([&] { write_page(directory_.path() / "absent" / "page.html", page); }),
                   "cannot write"));
   EXPECT_TRUE(files() == before);

@@ -19,7 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kDoctype = "<!doctype html>";
+// Every report has this near its start.
+constexpr std::string_view kTitle = "<title>tilesmith report</title>";
+constexpr std::size_t kHeadBytes = 1024;
 
 /// Inside a script element, only a '<' can end it or start a comment. JSON has one only in strings.
 std::string inert(const std::string& json) {
@@ -37,9 +39,9 @@ std::string inert(const std::string& json) {
 bool holds_other_data(const fs::path& file) {
   std::error_code error;
   if (!fs::is_regular_file(file, error) || fs::is_empty(file, error)) return false;
-  std::string start(kDoctype.size(), '\0');
+  std::string start(kHeadBytes, '\0');
   std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
-  return start != kDoctype;
+  return start.find(kTitle) == std::string::npos;
 }
 
 }  // namespace

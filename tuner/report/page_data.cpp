@@ -121,6 +121,9 @@ Json gpu_summary(const GpuStudy& gpu) {
           {"stale", gpu.stale_trials},
           {"compared", totals.compared},
           {"speed", or_null(totals.speed)},
+          {"median_speed", or_null(totals.median_speed)},
+          {"slowest", or_null(totals.slowest)},
+          {"fastest", or_null(totals.fastest)},
           {"tuning_s", or_null(tuning_time_s(gpu))}};
 }
 

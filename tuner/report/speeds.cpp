@@ -24,6 +24,7 @@ double speed_of(const ProblemStudy& problem) {
 
 Totals totals_of(const GpuStudy& gpu) {
   Totals totals;
+  std::vector<double> speeds;
   double log_speeds = 0;
   for (const ProblemStudy& problem : gpu.problems) {
     totals.trials += problem.trials.size();
@@ -31,13 +32,17 @@ Totals totals_of(const GpuStudy& gpu) {
       if (trial.outcome != tuner::Outcome::ok) ++totals.failed;
     }
     if (const double speed = speed_of(problem); speed > 0) {
-      ++totals.compared;
+      speeds.push_back(speed);
       log_speeds += std::log(speed);
     }
   }
-  if (totals.compared > 0) {
-    totals.speed = std::exp(log_speeds / static_cast<double>(totals.compared));
-  }
+  if (speeds.empty()) return totals;
+  std::ranges::sort(speeds);
+  totals.compared = speeds.size();
+  totals.speed = std::exp(log_speeds / static_cast<double>(speeds.size()));
+  totals.median_speed = speeds[(speeds.size() - 1) / 2];
+  totals.slowest = speeds.front();
+  totals.fastest = speeds.back();
   return totals;
 }
 

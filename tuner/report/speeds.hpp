@@ -18,7 +18,10 @@ struct Totals {
   std::size_t trials = 0;
   std::size_t failed = 0;
   std::size_t compared = 0;  ///< The problems that have a speed.
-  double speed = 0;          ///< Their geometric mean.
+  double speed = 0;          ///< Their geometric mean, which a few large gains can carry.
+  double median_speed = 0;   ///< Of an even count, the lower of the middle two.
+  double slowest = 0;
+  double fastest = 0;
 };
 Totals totals_of(const GpuStudy& gpu);
 

@@ -150,9 +150,11 @@ Study read_study(const fs::path& source, std::optional<int> arch) {
   if (study.recording) {
     study.source = source.filename();
     study.gpus.push_back(study_recording(tuner::read_recording(source)));
-    if (arch && study.gpus[0].device.arch != arch) {
-      throw jit::InputError(fmt::format("{} is not a recording of {}; leave out --arch",
-                                        source.string(), jit::arch_name(*arch)));
+    if (const int recorded = study.gpus[0].device.arch; arch && recorded != arch) {
+      throw jit::InputError(fmt::format("{} {}; leave out --arch", source.string(),
+                                        recorded > 0
+                                            ? "is not a recording of " + jit::arch_name(*arch)
+                                            : "names no architecture"));
     }
   } else {
     study.source = fs::canonical(source).filename();

@@ -16,9 +16,14 @@ function drawHeader(study, gpu) {
   const total = (figure, label, tone = '') =>
       html('div', {}, html('dt', {}, label), html('dd', {class: tone}, figure));
   show('totals',
-       gpu.speed && total(speedText(gpu.speed),
-                          `as fast as cuBLASLt (geometric mean of ${gpu.compared})`,
-                          toneOf(gpu.speed)),
+       gpu.compared > 0 && total(
+           speedText(gpu.median_speed),
+           `as fast as cuBLASLt (median of ${countText(gpu.compared)})`,
+           toneOf(gpu.median_speed)),
+       gpu.compared > 1 && [
+         total(`${speedText(gpu.slowest)} to ${speedText(gpu.fastest)}`, 'slowest to fastest'),
+         total(speedText(gpu.speed), 'geometric mean'),
+       ],
        total(countText(gpu.problems.length), gpu.problems.length === 1 ? 'problem' : 'problems'),
        total(countText(gpu.trials), gpu.trials === 1 ? 'trial' : 'trials'),
        total(countText(gpu.failed), 'failed'),
@@ -69,9 +74,12 @@ function setTheme(dark) {
   byId('theme').onclick = () => setTheme(!dark);
 }
 
-document.addEventListener('DOMContentLoaded', () => {
+function drawPage() {
   const wanted = new URLSearchParams(location.hash.slice(1));
   setTheme(wanted.has('theme') ? wanted.get('theme') === 'dark' :
                                  matchMedia('(prefers-color-scheme: dark)').matches);
   drawGpu(JSON.parse(byId('study').textContent), 0, wanted.get('problem'));
-});
+}
+
+document.addEventListener('DOMContentLoaded', drawPage);
+window.addEventListener('hashchange', drawPage);  // An edit after the # reloads nothing.

@@ -28,7 +28,7 @@ function drawRoofline(gpu, chosen, choose) {
        gpu.compared > 0 && html('span', {class: 'hollow'}, 'cuBLASLt'));
   if (problems.length === 0) {
     show('roofline-chart');
-    show('roofline-note', 'There is no roofline: it needs a timed problem whose sizes are known.');
+    show('roofline-note', 'There is no roofline: it needs a timed GEMM whose sizes are known.');
     return;
   }
 
