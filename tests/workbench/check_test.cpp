@@ -170,6 +170,41 @@ launch: {kernel: f, grid: [1], block: [32], shared_memory: BYTES, args: [d, n]})
   EXPECT_TRUE(has(ran.out, "BYTES=1000000"));
 }
 
+TEST_F(Check, TheLaunchesOfALargeSpaceMeetEveryValue) {
+  directory_.write("mine.cu", kernel(""));
+  const Ran ran = run("check " + directory_.write("mine.yaml", R"(name: mine
+source: mine.cu
+parameters: {MANY: {from: 1, to: 1500}, THREADS: [32, 2048]}
+launch: {kernel: f, grid: [1], block: [THREADS], args: [d, n]})"));
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_TRUE(has(ran.out, "THREADS=2048"));
+}
+
+TEST_F(Check, AllIsAllThoughTheDefaultIsOutOfFocus) {
+  directory_.write("mine.cu", kernel("static_assert(X != 3);"));
+  const Ran ran = run("check --compile all " + directory_.write("mine.yaml", R"(name: mine
+source: mine.cu
+parameters: {X: [1, 2, 3]}
+focus: [X > 1]
+default: {X: 1}
+launch: {kernel: f, grid: [1], block: [32], args: [d, n]})"));
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_TRUE(has(ran.out, "failed: X=3"));
+  EXPECT_TRUE(has(ran.out, "2 compiled, 1 failed"));
+}
+
+TEST_F(Check, ARefusalBlamesTheFlagThatWasGiven) {
+  directory_.write("mine.cu", kernel(""));
+  const std::string file = directory_.write("mine.yaml", R"(name: mine
+source: mine.cu
+applies: [dtype == "f32", layout == "nt"]
+launch: {kernel: f, grid: [1], block: [32], args: [d, n]})");
+  EXPECT_TRUE(has(run("check --beta 1 " + file).err,
+                  "f32 nt beta=1: its 'supports' does not list alpha_beta"));
+  EXPECT_TRUE(has(run("check --layout tt " + file).err, R"(f32 tt: it needs layout == "nt")"));
+  EXPECT_TRUE(has(run("check wgmma --arch sm_80").err, "its target is sm_90a"));
+}
+
 TEST_F(Check, EmitLeavesNoBinaryOfAnEarlierSource) {
   const std::string emit = "--emit " + path("made");
   EXPECT_EQ(check(kernel(""), kLaunch, emit).status, 0);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <random>
 
 #include "jit/error.hpp"
@@ -18,10 +19,13 @@ constexpr std::size_t kLaunchPlansChecked = 2000;
 
 std::optional<std::string> find_refused_launch(const CheckReport& report) {
   const jit::StrategyPtr& strategy = report.space.strategy;
-  const std::vector<jit::Point>& points = report.space.points;
+  // At random: a fixed stride can fall in step with a parameter, and meet only one of its values.
+  std::vector<jit::Point> points;
+  std::ranges::sample(report.space.points, std::back_inserter(points), kLaunchPlansChecked,
+                      std::mt19937_64());
   std::optional<std::string> refusal;
-  for (std::size_t i = 0; i < points.size(); i += 1 + points.size() / kLaunchPlansChecked) {
-    const jit::Configuration config = jit::config_at(*strategy, points[i]);
+  for (const jit::Point point : points) {
+    const jit::Configuration config = jit::config_at(*strategy, point);
     try {
       jit::resolve_launch(*strategy, config, report.problem, report.device);
     } catch (const jit::CudaError& error) {
@@ -90,10 +94,8 @@ void examine_launch(CheckedCandidate& candidate, const std::string& image,
   }
 }
 
-}  // namespace
-
-jit::Problem problem_taken_by(const jit::Strategy& strategy, const Fields& given,
-                              const jit::Device& device) {
+/// `given`, completed in each common way.
+std::vector<Fields> completions_of(const Fields& given) {
   std::vector<Fields> choices{given};
   const auto vary = [&](const std::string& name, const std::vector<std::string>& values) {
     if (given.contains(name)) return;
@@ -107,6 +109,29 @@ jit::Problem problem_taken_by(const jit::Strategy& strategy, const Fields& given
   vary("layout", {"nn", "nt", "tn", "tt"});
   vary("out_dtype", {"", "f32", "f16"});
   vary("shape", {"2048x2048x2048", "16x4096x4096", "1x4096x4096", "64x64x64", "1023x1025x1027"});
+  return choices;
+}
+
+bool takes(const jit::Strategy& strategy, const Fields& fields, const jit::Device& device) {
+  try {
+    return !jit::why_not_applicable(strategy, problem_from_fields(fields), device);
+  } catch (const jit::InputError&) {
+    return false;  // Not every input type goes with every output type.
+  }
+}
+
+}  // namespace
+
+jit::Problem problem_taken_by(const jit::Strategy& strategy, const Fields& given,
+                              const jit::Device& device) {
+  // First comes what the strategy takes when nothing is given, so that a refusal blames what was.
+  std::vector<Fields> choices = completions_of(given);
+  for (Fields fields : completions_of({})) {
+    if (!takes(strategy, fields, device)) continue;
+    for (const auto& [name, text] : given) fields[name] = text;
+    choices.insert(choices.begin(), std::move(fields));
+    break;
+  }
 
   std::string refusal;
   std::string invalid;
@@ -163,8 +188,7 @@ CheckReport check_space(const jit::StrategyPtr& strategy, const std::vector<std:
 
 void compile_sample(CheckReport& report, std::size_t count, std::uint64_t seed, CompilePool& pool,
                     const std::function<void(std::size_t, std::size_t)>& on_progress) {
-  const std::vector<std::string> keys =
-      draw_sample(report, std::min(count, report.space.points.size()), seed);
+  const std::vector<std::string> keys = draw_sample(report, count, seed);
   std::size_t requested = 0;
   for (std::size_t done = 0; done < keys.size();) {
     for (; requested < keys.size() && pool.compiling().size() < 2 * pool.workers(); ++requested) {

@@ -53,7 +53,7 @@ struct CheckReport {
 };
 
 /// Throws InputError for an empty space or an expression that fails. Launch plans are worked out
-/// for at most a few thousand configurations, spread over the space.
+/// for a sample of at most a few thousand configurations.
 CheckReport check_space(const jit::StrategyPtr& strategy, const std::vector<std::string>& pins,
                         const jit::Problem& problem, const jit::Device& device);
 
