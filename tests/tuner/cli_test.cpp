@@ -74,12 +74,56 @@ TEST_F(Cli, BadInputExitsWith2BeforeAGpuIsLookedFor) {
       {"tune --t4 no/such/folder.json", "cannot write"},
       {"check space.json --compile 1", "only counted"},
       {"cache import missing.jsonl", "missing.jsonl"},
+      {"tune --record no/such/folder.jsonl", "--record: cannot write"},
+      {"bench --benchmark_out=no/such/folder.json", "--benchmark_out: cannot write"},
+      {"bench --benchmark_filter decode", "--benchmark_filter=VALUE"},
+      {"bench --benchmark_repetitions=0", "1 or more"},
+      {"bench --space tests/cases/naive.yaml --shape 8x8x8 --config 'BLOCK_X=64 BLOCK_Y=32'",
+       "the space is empty"},
+      {"check examples/tutorial/naive", "did you mean examples/tutorial/naive.yaml"},
+      {"new mine --from examples/tutorial/naive.cu", "name its strategy file"},
+      {"query --operation gemm --shape 8x8x8", "leave the flag out"},
+      {"query --shape 8x8x8 --cache README.md", "a cache is a folder"},
+      {"cache list --cache README.md", "a cache is a folder"},
+      {"qury --shape 8x8x8", "did you mean 'query'"},
+      {"cache clear", "no command 'clear'"},
+      {"cache list --all", "`tilesmith cache list --help`"},
       {"cache", "subcommand"}};
   for (const auto& [arguments, message] : cases) {
     const Ran ran = run(arguments);
     EXPECT_EQ(ran.status, 2) << arguments;
     EXPECT_TRUE(has(ran.err, message));
   }
+}
+
+TEST_F(Cli, AnOutputNeverReplacesAnInputOrAnotherOutput) {
+  const std::string text = "m,n,k,dtype\n8,8,8,f32\n";
+  const std::string file = directory_.write("mine", text);
+  for (const char* arguments :
+       {"tune {0} --record {0}", "tune --space {0} --t4 {0}", "bench {0} --benchmark_out={0}",
+        "tune --shape 8x8x8 --function {0} --export {0}", "tune --record {1} --t4 {1}",
+        "tune --replay examples/h100-recording.jsonl --t4 {1} --export {2}"}) {
+    const Ran ran = run(fmt::format(fmt::runtime(arguments), file, path("new"), path("./new")));
+    EXPECT_EQ(ran.status, 2) << arguments;
+    EXPECT_TRUE(has(ran.err, "also the file of"));
+  }
+  EXPECT_EQ(directory_.read("mine"), text);
+  EXPECT_FALSE(fs::exists(path("new")));
+}
+
+TEST_F(Cli, ResultsThatCannotBeWrittenAreAFailure) {
+  for (const char* arguments :
+       {"check tests/cases/naive.yaml", "tune --replay examples/h100-recording.jsonl"}) {
+    const Ran ran = run(arguments, R"(sh -c 'exec env "$@" >/dev/full' sh)");
+    EXPECT_EQ(ran.status, 1) << arguments;
+    EXPECT_TRUE(has(ran.err, "cannot write to standard output"));
+  }
+}
+
+TEST_F(Cli, AnEmptyShardOfABenchIsStillJson) {
+  const Ran ran = run("bench --shape 8x8x8 --shard 2/2 --json");
+  EXPECT_EQ(ran.status, 0);
+  EXPECT_EQ(ran.json(), Json::parse(R"({"results": [], "groups": []})"));
 }
 
 TEST_F(Cli, ABadStrategyExitsWith2AndItsLine) {
@@ -91,7 +135,8 @@ TEST_F(Cli, ABadStrategyExitsWith2AndItsLine) {
         std::string("launch: {kernel: f, grid: [m / (X - 2)], block: [1], args: []}\n")}) {
     const std::string file = directory_.write("bad.yaml", head + rest);
     for (const char* command :
-         {"check ", "tune --shape 8x8x8 --space ", "bench --shape 8x8x8 --space "}) {
+         {"check ", "tune --shape 8x8x8 --space ", "bench --shape 8x8x8 --space ",
+          "bench --shape 8x8x8 --no-tune --space "}) {
       const Ran ran = run(command + file);
       EXPECT_EQ(ran.status, 2) << command << rest;
       EXPECT_TRUE(has(ran.err, "bad.yaml:5"));
@@ -105,6 +150,10 @@ TEST_F(Cli, CheckCountsCompilesAndEmits) {
   EXPECT_EQ(counted["combinations"], 96);
   EXPECT_EQ(counted["compiled"], 0);
   EXPECT_EQ(counted["removals"].size(), 2);
+  EXPECT_TRUE(has(run("check tests/cases/naive.yaml --config BLOCK_X=8,BLOCK_Y=4").out,
+                  "4 configurations in 4 binaries, of 4 combinations"));
+  EXPECT_TRUE(has(run("check tests/cases/naive.yaml --config BLOCK_X=8,BLOCK_Y=4,UNROLL=1").out,
+                  "1 configuration in 1 binary, of 1 combination\n"));
 
   const Ran ran = run("check tests/cases/naive.yaml --config UNROLL=4 --compile 3 --json --emit " +
                       path("made"));
@@ -153,6 +202,7 @@ TEST_F(Cli, QueryAndCacheReadWhatIsStored) {
   EXPECT_EQ(run("query --shape 65x64x64 " + flags).json()["match"], "nearest");
   EXPECT_EQ(run("cache list " + flags).json()["entries"].size(), 1);
   EXPECT_TRUE(has(run("cache list --cache " + path("other")).out, "64x64x64"));
+  EXPECT_TRUE(has(run("cache list --arch sm_80 " + flags).err, "Nothing is tuned for sm_80"));
   EXPECT_EQ(run("cache export " + flags).json()["strategy"], "toy");
 }
 

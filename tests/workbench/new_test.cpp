@@ -33,6 +33,11 @@ TEST_F(New, TheStarterCompilesForPlainAndFusedProblems) {
   }
 }
 
+TEST_F(New, TheNextCommandCanBePasted) {
+  const Ran ran = run(fmt::format(R"(new "{}")", path("it's new/mine.yml")));
+  EXPECT_TRUE(has(ran.out, fmt::format("check '{}' --compile", path(R"(it'\''s new/mine.yaml)"))));
+}
+
 TEST_F(New, NeverOverwrites) {
   directory_.write("mine.cu", "my work");
   const Ran ran = run("new " + path("mine"));

@@ -30,7 +30,7 @@ class QuietReporter : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& /*runs*/) override {}
 };
 
-/// For a bad value of these, Google Benchmark would print its usage and exit with status 0.
+/// For a bad value of these, Google Benchmark would measure nothing, and the status would be 0.
 void check_choice(const std::string& flag) {
   const std::map<std::string, std::vector<std::string>> choices = {
       {"--benchmark_out_format", {"console", "json", "csv"}},
@@ -40,6 +40,9 @@ void check_choice(const std::string& flag) {
     throw jit::InputError(
         "--benchmark_format has no effect here; use --json, or --benchmark_out=FILE for Google "
         "Benchmark's own formats");
+  }
+  if (flag == "--benchmark_repetitions=0" || flag.starts_with("--benchmark_repetitions=-")) {
+    throw jit::InputError(flag + ": the value must be 1 or more");
   }
   const auto found = choices.find(name);
   if (found == choices.end()) return;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "jit/error.hpp"
+#include "jit/suggest.hpp"
 #include "tuner/bench/config_text.hpp"
 #include "tuner/cli/commands.hpp"
 
@@ -184,6 +185,33 @@ void add_check_flags(CLI::App& check, Arguments& arguments) {
   add_jobs(check, arguments);
 }
 
+/// Points at the help of the innermost command that was reached.
+std::string explained(const CLI::ParseError& error, const CLI::App& app) {
+  const CLI::App* command = &app;
+  std::string words = "tilesmith";
+  while (!command->get_subcommands().empty()) {
+    command = command->get_subcommands()[0];
+    words += " " + command->get_name();
+  }
+  std::vector<std::string> names;
+  for (const CLI::App* child : command->get_subcommands({})) names.push_back(child->get_name());
+  const std::vector<std::string> unknown = command->remaining();
+  if (!names.empty() && !unknown.empty() && !unknown[0].starts_with('-')) {
+    return "`" + words + "` has no command '" + unknown[0] + "'; " +
+           jit::suggest(unknown[0], names);
+  }
+  return error.what() + ("; see `" + words + " --help`");
+}
+
+/// Unlike ours, these take no value from the next word, which would pass for a workload.
+void check_joined_value(const std::string& flag) {
+  for (const char* name : {"filter", "out", "out_format", "repetitions", "time_unit"}) {
+    if (flag == std::string("--benchmark_") + name) {
+      throw jit::InputError(flag + ": write its value after '=', as in " + flag + "=VALUE");
+    }
+  }
+}
+
 }  // namespace
 
 Arguments parse_arguments(int argc, char** argv) {
@@ -245,7 +273,7 @@ Arguments parse_arguments(int argc, char** argv) {
   std::vector<std::string> reversed;
   for (int i = 1; i < argc; ++i) {
     if (std::string_view(argv[i]).starts_with("--benchmark_")) {
-      arguments.benchmark_flags.emplace_back(argv[i]);
+      check_joined_value(arguments.benchmark_flags.emplace_back(argv[i]));
     } else {
       reversed.emplace(reversed.begin(), argv[i]);
     }
@@ -256,9 +284,7 @@ Arguments parse_arguments(int argc, char** argv) {
     app.exit(request);
     return {};
   } catch (const CLI::ParseError& error) {
-    const auto commands = app.get_subcommands();
-    throw jit::InputError(std::string(error.what()) + "; see `tilesmith " +
-                          (commands.empty() ? "" : commands[0]->get_name() + " ") + "--help`");
+    throw jit::InputError(explained(error, app));
   }
   if (arguments.command == nullptr) throw jit::InputError("a command is needed\n\n" + app.help());
   if (arguments.command == query_command && !arguments.fields.contains("shape") &&

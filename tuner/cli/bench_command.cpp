@@ -107,23 +107,28 @@ std::vector<tuner::BenchResult> measure(const std::vector<tuner::BenchCase>& cas
 }  // namespace
 
 int bench_command(const Arguments& arguments) {
+  check_outputs(arguments);
   const std::vector<tuner::WorkloadRow> workload = rows(arguments);
   std::vector<tuner::BenchCase> cases;
   cases.reserve(workload.size());
   for (const auto& row : workload) cases.push_back({row.group, row.problem});
-  if (cases.empty()) return kDone;
+  std::vector<tuner::BenchResult> results;
+  if (cases.empty()) {
+    if (arguments.json) print_json(results);
+    return kDone;
+  }
   tuner::BenchOptions options = bench_options(arguments, workload);
-  if (!arguments.spaces.empty() && arguments.pins.empty() && !arguments.no_tune &&
-      !arguments.once) {
-    try {
+  try {
+    if (!arguments.spaces.empty() && arguments.pins.empty() && !arguments.no_tune &&
+        !arguments.once) {
       options.champions = tune_each(tuner::kept_cases(cases, options), options, arguments);
-    } catch (const jit::NoGpuError&) {
-      check_spaces(options.strategies, {}, workload);
-      throw;
     }
+    results = measure(cases, options, arguments);
+  } catch (const jit::NoGpuError&) {
+    if (!arguments.spaces.empty()) check_spaces(options.strategies, arguments.pins, workload);
+    throw;
   }
 
-  const std::vector<tuner::BenchResult> results = measure(cases, std::move(options), arguments);
   if (results.empty()) return kDone;  // --benchmark_list_tests
   print(arguments, results);
   const auto count = [&](tuner::BenchResult::Status status) {

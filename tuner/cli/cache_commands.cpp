@@ -12,7 +12,8 @@ namespace tilesmith::cli {
 namespace {
 
 void say_empty(const Arguments& arguments) {
-  fmt::print(stderr, "Nothing is tuned in {}; run `tilesmith tune`.\n",
+  fmt::print(stderr, "Nothing is tuned{} in {}; run `tilesmith tune`.\n",
+             arguments.arch.empty() ? "" : " for " + arguments.arch,
              cache_directory(arguments).string());
 }
 

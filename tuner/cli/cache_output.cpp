@@ -58,9 +58,8 @@ void print_json(const std::vector<cache::Entry>& entries) {
 }
 
 void print_text(const tuner::ImportReport& report) {
-  fmt::print(
-      "Imported {} winners for {} problems. They serve once `tilesmith tune` has verified them.\n",
-      report.winners, report.problems);
+  fmt::print("Imported {} for {}. Imports serve once `tilesmith tune` has verified them.\n",
+             counted(report.winners, "winner"), counted(report.problems, "problem"));
   if (report.tuned > 0) {
     fmt::print("{} of the problems are tuned here already, and need `tune --force`.\n",
                report.tuned);
@@ -72,8 +71,9 @@ void print_json(const tuner::ImportReport& report) {
 }
 
 void print_text(const tuner::PruneReport& report) {
-  fmt::print("Dropped {} trials, {} binaries and {} imports, freeing {:.1f} MB.\n", report.trials,
-             report.binaries, report.imports, static_cast<double>(report.freed_bytes) / 1e6);
+  fmt::print("Dropped {}, {} and {}, freeing {:.1f} MB.\n", counted(report.trials, "trial"),
+             counted(report.binaries, "binary"), counted(report.imports, "import"),
+             static_cast<double>(report.freed_bytes) / 1e6);
 }
 
 void print_json(const tuner::PruneReport& report) {

@@ -105,11 +105,11 @@ Json candidate_json(const tuner::CheckedCandidate& candidate) {
 }  // namespace
 
 void print_text(const tuner::CheckReport& report) {
-  fmt::print(
-      "{} on {}, for {}\n{} configurations in {} binaries, of {} combinations\ndefault: {}\n",
-      report.space.strategy->name, jit::arch_name(report.device.arch),
-      jit::describe(report.problem), report.space.points.size(), report.binaries,
-      report.combinations, jit::to_text(report.first));
+  fmt::print("{} on {}, for {}\n{} in {}, of {}\ndefault: {}\n", report.space.strategy->name,
+             jit::arch_name(report.device.arch), jit::describe(report.problem),
+             counted(report.space.points.size(), "configuration"),
+             counted(report.binaries, "binary"), counted(report.combinations, "combination"),
+             jit::to_text(report.first));
   print_removals(report.space.removals);
   if (report.refused_launch) {
     fmt::print("\nA launch would be refused; a constraint can rule it out:\n{}\n",
@@ -138,8 +138,8 @@ void print_json(const tuner::CheckReport& report) {
 }
 
 void print_text(const tuner::T1Report& report) {
-  fmt::print("{}: {} configurations of {} combinations\n", report.name, report.configurations,
-             report.combinations);
+  fmt::print("{}: {} of {}\n", report.name, counted(report.configurations, "configuration"),
+             counted(report.combinations, "combination"));
   print_removals(report.removals);
   for (const std::string& note : report.notes) fmt::print("{}\n", note);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cache/store.hpp"
 #include "jit/error.hpp"
 #include "tuner/cli/inputs.hpp"
 #include "tuner/cli/output.hpp"
@@ -27,7 +28,8 @@ int workload_command(const Arguments& arguments) {
 }
 
 int doctor_command(const Arguments& arguments) {
-  const std::vector<tuner::Finding> findings = tuner::examine_machine(cache_directory(arguments));
+  const std::vector<tuner::Finding> findings =
+      tuner::examine_machine(cache::cache_directory(arguments.cache));
   print(arguments, findings);
   const auto is_fine = [](const tuner::Finding& finding) { return finding.ok || finding.gpu_only; };
   return std::ranges::all_of(findings, is_fine) ? kDone : kFailed;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <fstream>
 #include <map>
 
 #include "cache/store.hpp"
@@ -18,6 +19,8 @@
 
 namespace tilesmith::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 void keep_groups(std::vector<tuner::WorkloadRow>& rows, const std::vector<std::string>& wanted) {
   std::vector<std::string> groups;
@@ -37,12 +40,7 @@ void keep_groups(std::vector<tuner::WorkloadRow>& rows, const std::vector<std::s
 std::vector<jit::StrategyPtr> given_spaces(const Arguments& arguments) {
   std::vector<jit::StrategyPtr> chosen;
   for (const std::string& space : arguments.spaces) {
-    if (std::filesystem::path file = space; file.extension() == ".cu") {
-      throw jit::InputError(
-          fmt::format("{} is a kernel's source; name its strategy file, such as {}. `tilesmith "
-                      "new` writes both",
-                      space, file.replace_extension(".yaml").string()));
-    }
+    check_space_name(space);
     const jit::StrategyPtr strategy = jit::load_strategy(space);
     const auto namesake = std::ranges::find_if(
         chosen, [&](const jit::StrategyPtr& other) { return other->name == strategy->name; });
@@ -57,10 +55,72 @@ std::vector<jit::StrategyPtr> given_spaces(const Arguments& arguments) {
   return chosen;
 }
 
+/// Whether or not the file exists yet.
+bool are_one_file(const fs::path& one, const fs::path& other) {
+  std::error_code error;
+  if (fs::equivalent(one, other, error)) return true;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(one), error);
+  return !error && resolved == fs::weakly_canonical(fs::absolute(other), error);
+}
+
 }  // namespace
 
-std::filesystem::path cache_directory(const Arguments& arguments) {
-  return cache::cache_directory(arguments.cache);
+fs::path cache_directory(const Arguments& arguments) {
+  fs::path directory = cache::cache_directory(arguments.cache);
+  // It would pass for an empty cache.
+  if (std::error_code ignored; fs::is_regular_file(directory, ignored)) {
+    throw jit::InputError(fmt::format(
+        "{} is a file, and a cache is a folder; name one with --cache", directory.string()));
+  }
+  return directory;
+}
+
+void check_space_name(const std::string& space) {
+  if (fs::path file = space; file.extension() == ".cu") {
+    throw jit::InputError(fmt::format(
+        "{} is a kernel's source; name its strategy file, such as {}. `tilesmith new` writes both",
+        space, file.replace_extension(".yaml").string()));
+  }
+  if (std::error_code ignored; !jit::builtin_strategy_file(space) && !fs::exists(space, ignored) &&
+                               fs::exists(space + ".yaml", ignored)) {
+    throw jit::InputError(
+        fmt::format("{0}: no such file or built-in strategy; did you mean {0}.yaml?", space));
+  }
+}
+
+void check_outputs(const Arguments& arguments) {
+  std::vector<std::pair<std::string, std::string>> outputs{{"--record", arguments.record},
+                                                           {"--t4", arguments.t4},
+                                                           {"--export", arguments.winners_export}};
+  for (const std::string& flag : arguments.benchmark_flags) {
+    if (flag.starts_with("--benchmark_out="))
+      outputs.emplace_back("--benchmark_out", flag.substr(flag.find('=') + 1));
+  }
+  std::vector<std::pair<std::string, std::string>> taken{{"--replay", arguments.replay},
+                                                         {"the workload", arguments.workload}};
+  for (const std::string& space : arguments.spaces) taken.emplace_back("--space", space);
+  if (const auto function = arguments.fields.find("function"); function != arguments.fields.end())
+    taken.emplace_back("--function", function->second);
+  std::error_code ignored;
+  // A built-in name is no file.
+  std::erase_if(taken, [&](const auto& input) { return !fs::exists(input.second, ignored); });
+
+  for (const auto& [flag, file] : outputs) {
+    // A device or a pipe holds nothing to lose, and a trial opening would end a pipe's reader.
+    if (file.empty() || fs::is_other(file, ignored)) continue;
+    for (const auto& [user, other] : taken) {
+      if (!are_one_file(file, other)) continue;
+      throw jit::InputError(
+          fmt::format("{} {}: that is also the file of {}; name another", flag, file, user));
+    }
+    taken.emplace_back(flag, file);
+    const bool existed = fs::exists(fs::symlink_status(file, ignored));
+    if (!std::ofstream(file, std::ios::app)) {
+      throw jit::InputError(fmt::format("{}: cannot write {}: {}", flag, file,
+                                        std::generic_category().message(errno)));
+    }
+    if (!existed) fs::remove(file, ignored);
+  }
 }
 
 std::vector<tuner::WorkloadRow> unsharded_rows(const Arguments& arguments) {

@@ -13,6 +13,12 @@ namespace tilesmith::cli {
 
 std::filesystem::path cache_directory(const Arguments& arguments);
 
+/// Names the strategy file where `space` is its kernel's source, or lacks the extension.
+void check_space_name(const std::string& space);
+
+/// Before the work, so that a mistyped name costs neither that nor another file. Changes no file.
+void check_outputs(const Arguments& arguments);
+
 /// The problem of the flags, else the workload's rows in the chosen groups.
 std::vector<tuner::WorkloadRow> unsharded_rows(const Arguments& arguments);
 /// Of those, this shard's.

@@ -23,7 +23,10 @@ int main(int argc, char** argv) {
     if (const auto status = tuner::run_gpu_worker_if_asked(argc, argv)) return *status;
     const cli::Arguments arguments = cli::parse_arguments(argc, argv);
     const int status = arguments.command != nullptr ? arguments.command(arguments) : cli::kDone;
-    if (std::fflush(stdout) != 0) return fail(cli::kFailed, "cannot write to standard output");
+    // The command may have flushed already, and then only the stream remembers a failure.
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      return fail(cli::kFailed, "cannot write to standard output");
+    }
     return status;
   } catch (const jit::InputError& error) {
     return fail(cli::kBadInput, error.what());

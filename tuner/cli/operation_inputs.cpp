@@ -75,6 +75,9 @@ void set_size(jit::Sizes& sizes, const std::string& setting, const jit::Operatio
 
 std::optional<jit::Problem> operation_problem(const Arguments& arguments,
                                               const std::vector<jit::StrategyPtr>& spaces) {
+  if (arguments.operation == "gemm") {
+    throw jit::InputError("--operation gemm: that is the default; leave the flag out");
+  }
   const bool asked = !arguments.operation.empty() || !arguments.sizes.empty();
   if (!arguments.workload.empty()) {
     if (!asked) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "tuner/cli/json_output.hpp"
 #include "tuner/cli/table.hpp"
@@ -15,6 +16,18 @@ Json finding_json(const tuner::Finding& finding) {
           {"ok", finding.ok},
           {"detail", finding.detail},
           {"advice", finding.advice}};
+}
+
+/// In quotes, if a shell would read it as anything but itself.
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_-./").find(c) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return word + "'";
 }
 
 }  // namespace
@@ -53,7 +66,7 @@ void print_json(const Answer& answer) {
 
 void print_text(const NewStrategy& strategy) {
   for (const auto& file : strategy.files) fmt::print("Wrote {}\n", file.string());
-  fmt::print("Next: tilesmith check {} --compile 4\n", strategy.files.at(0).string());
+  fmt::print("Next: tilesmith check {} --compile 4\n", shell_word(strategy.files.at(0).string()));
 }
 
 void print_json(const NewStrategy& strategy) {
@@ -62,21 +75,21 @@ void print_json(const NewStrategy& strategy) {
 }
 
 void print_text(const std::vector<tuner::WorkloadRow>& rows) {
-  const bool counted = std::ranges::any_of(rows, [](const auto& row) { return row.calls != 1; });
+  const bool has_calls = std::ranges::any_of(rows, [](const auto& row) { return row.calls != 1; });
   Table table{{"group", "problem", "calls"}};
   for (const auto& row : rows)
     table.push_back(
-        {row.group, jit::describe(row.problem), counted ? std::to_string(row.calls) : ""});
+        {row.group, jit::describe(row.problem), has_calls ? std::to_string(row.calls) : ""});
   print_table(table, "<<>");
 }
 
 void print_json(const std::vector<tuner::WorkloadRow>& rows) {
-  const auto counted = [](const tuner::WorkloadRow& row) {
+  const auto with_calls = [](const tuner::WorkloadRow& row) {
     Json json = row_json(row);
     json["calls"] = row.calls;
     return json;
   };
-  emit(Json::object({{"problems", list_of(rows, counted)}}));
+  emit(Json::object({{"problems", list_of(rows, with_calls)}}));
 }
 
 void print_text(const std::vector<tuner::Finding>& findings) {

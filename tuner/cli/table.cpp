@@ -31,6 +31,11 @@ std::string figure(const std::optional<double>& value, int decimals) {
   return value ? fmt::format("{:.{}f}", *value, decimals) : "-";
 }
 
+std::string counted(std::uint64_t count, std::string noun) {
+  if (count != 1 && noun.ends_with('y')) noun.replace(noun.size() - 1, 1, "ie");
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 void print_indented(const std::string& text, int most_lines) {
   std::istringstream lines(text);
   for (std::string line; most_lines > 0 && std::getline(lines, line);) {

@@ -1,6 +1,7 @@
 // Text in aligned columns and indented blocks.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ void print_table(const Table& table, std::string_view alignment);
 
 /// "-" for nothing.
 std::string figure(const std::optional<double>& value, int decimals);
+
+/// "1 binary", "2 binaries".
+std::string counted(std::uint64_t count, std::string noun);
 
 /// Leaves out empty lines.
 void print_indented(const std::string& text, int most_lines);

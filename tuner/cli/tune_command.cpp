@@ -9,6 +9,7 @@
 #include "tuner/cli/interrupts.hpp"
 #include "tuner/cli/output.hpp"
 #include "tuner/cli/progress_bar.hpp"
+#include "tuner/cli/table.hpp"
 #include "tuner/devices.hpp"
 #include "tuner/formats/t4_writer.hpp"
 #include "tuner/ladder.hpp"
@@ -44,9 +45,8 @@ std::vector<tuner::WorkloadRow> rows_to_tune(const Arguments& arguments) {
     between = tuner::rows_of_shard(between, {shard.count + 1 - shard.number, shard.count});
   }
   if (!between.empty()) {
-    fmt::print(stderr,
-               "Adding {} problems between the doubling values of m; --no-between does not.\n",
-               between.size());
+    fmt::print(stderr, "Adding {} between the doubling values of m; --no-between does not.\n",
+               counted(between.size(), "problem"));
   }
   rows.insert(rows.end(), between.begin(), between.end());
   return rows;
@@ -129,23 +129,6 @@ tuner::TuneReport tune_on_recording(const Arguments& arguments, const tuner::OnT
   return tuner::replay(recording, options, on_trial);
 }
 
-/// Before the work, so that a mistyped name costs none of it. Changes no file.
-void check_output(const char* flag, const std::string& file, const Arguments& arguments) {
-  if (file.empty()) return;
-  std::error_code ignored;
-  for (const std::string& input : {arguments.replay, arguments.workload}) {
-    if (std::filesystem::equivalent(file, input, ignored)) {
-      throw jit::InputError(fmt::format("{} {}: that is an input; name another file", flag, file));
-    }
-  }
-  const bool existed = std::filesystem::exists(std::filesystem::symlink_status(file, ignored));
-  if (!std::ofstream(file, std::ios::app)) {
-    throw jit::InputError(
-        fmt::format("{}: cannot write {}: {}", flag, file, std::generic_category().message(errno)));
-  }
-  if (!existed) std::filesystem::remove(file, ignored);
-}
-
 void write_output(const std::string& file, const std::string& text) {
   if (std::ofstream stream(file, std::ios::binary); !(stream << text << std::flush)) {
     throw jit::Error(
@@ -170,7 +153,8 @@ std::string exported_winners(const tuner::TuneReport& report) {
 void print_totals(const tuner::TuneReport& report) {
   std::fflush(stdout);
   if (report.replay) {
-    fmt::print(stderr, "Replayed {} trials in {:.2f} s.\n", report.trials, report.elapsed_s);
+    fmt::print(stderr, "Replayed {} in {:.2f} s.\n", counted(report.trials, "trial"),
+               report.elapsed_s);
     return;
   }
   const double gpu_s = report.elapsed_s * report.gpus;
@@ -183,8 +167,7 @@ void print_totals(const tuner::TuneReport& report) {
 }  // namespace
 
 int tune_command(const Arguments& arguments) {
-  check_output("--t4", arguments.t4, arguments);
-  check_output("--export", arguments.winners_export, arguments);
+  check_outputs(arguments);
   tuner::T4Writer t4;
   const tuner::OnTrial on_trial = [&](const auto& problem, const auto& trial) {
     if (!arguments.t4.empty()) t4.add(problem, trial);

@@ -39,6 +39,7 @@ int check_t1_command(const Arguments& arguments) {
 }  // namespace
 
 int new_command(const Arguments& arguments) {
+  if (!arguments.from.empty()) check_space_name(arguments.from);
   print(arguments, NewStrategy{tuner::create_strategy(arguments.output, arguments.from)});
   return kDone;
 }

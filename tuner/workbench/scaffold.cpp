@@ -168,7 +168,8 @@ std::vector<fs::path> write_new_files(const fs::path& folder, const Files& files
 }  // namespace
 
 std::vector<fs::path> create_strategy(const fs::path& name, const std::string& from) {
-  const bool has_extension = name.extension() == ".yaml" || name.extension() == ".cu";
+  const bool has_extension =
+      name.extension() == ".yaml" || name.extension() == ".yml" || name.extension() == ".cu";
   const std::string stem = has_extension ? name.stem() : name.filename();
   check_name(stem);
   const fs::path folder = name.parent_path();
