@@ -7,6 +7,7 @@
 #include "jit/definition.hpp"
 #include "jit/error.hpp"
 #include "jit/hash.hpp"
+#include "jit/source_scan.hpp"
 #include "jit/target.hpp"
 
 namespace tilesmith::jit {
@@ -145,7 +146,9 @@ CompileJob make_compile_job(const Strategy& strategy, const Configuration& confi
       .headers = sources.headers,
       .options = compile_options(target),
   };
-  if (problem.function != nullptr) job.headers[kFunctionHeader] = problem.function->source;
+  if (problem.function != nullptr) {
+    job.headers[kFunctionHeader] = with_bracketed_includes(problem.function->source);
+  }
   std::string& define = job.headers[kDefineHeader] = '\n';
   std::string& undefine = job.headers[kUndefineHeader] = '\n';
   for (const auto& [name, value] : macros(strategy, config, problem, device)) {

@@ -10,6 +10,7 @@
 #include "jit/hash.hpp"
 #include "jit/mismatch.hpp"
 #include "jit/module.hpp"
+#include "jit/source_scan.hpp"
 #include "jit/target.hpp"
 
 namespace tilesmith::jit {
@@ -40,12 +41,11 @@ CompiledInstance compile_instance(const ProgramText& program, const std::string&
   Device device;
   device.arch = arch;
   CompileJob job{.name = "program.cu",
-                 .source = program.source,
+                 .source = with_bracketed_includes(program.source),
                  .headers = program.headers,
                  .options = compile_options(usable_target("", device, nvrtc_architectures())),
                  .name_expressions = {expression}};
-  // Files in the working folder would be found otherwise, and the key does not cover them.
-  job.options.emplace_back("--no-source-include");
+  for (auto& [name, text] : job.headers) text = with_bracketed_includes(text);
   Compiled compiled = compile(job);
   const std::string& symbol = compiled.lowered_names.front();
   if (std::ranges::count(kernels_in(compiled.image), symbol, &KernelTraits::name) == 0) {

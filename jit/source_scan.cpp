@@ -69,4 +69,12 @@ SourceScan scan_source(std::string_view text) {
   return scan;
 }
 
+std::string with_bracketed_includes(std::string text) {
+  for (const SourceScan::Include& directive : scan_source(text).includes) {
+    text[directive.offset] = '<';
+    text[directive.offset + directive.name.size() + 1] = '>';
+  }
+  return text;
+}
+
 }  // namespace tilesmith::jit

@@ -25,4 +25,9 @@ struct SourceScan {
 /// Skips comments and literals.
 SourceScan scan_source(std::string_view text);
 
+/// Turns each `#include "x"` into `#include <x>`, which NVRTC looks for among a job's headers and
+/// the toolkit's, but not in the working folder: no binary's key covers the files there.
+/// NVRTC's --no-source-include would also hide the toolkit's headers from each other.
+std::string with_bracketed_includes(std::string text);
+
 }  // namespace tilesmith::jit

@@ -65,6 +65,14 @@ TEST(Function, AndScalesReachTheKernelThroughThePrelude) {
               HasSubstr("function.cu(3): a semicolon is missing"));
 }
 
+TEST(Function, IncludesTheToolkitsHeadersButNothingFromTheWorkingFolder) {
+  EXPECT_THAT(ptx_of("", fused({}, {}, "#include \"cuda_fp16.h\"\n" + kTimes42)),
+              HasSubstr("0f42280000"));
+  ASSERT_TRUE(std::filesystem::exists("tests/cases/naive.cu"));
+  const Problem local = fused({}, {}, "#include \"tests/cases/naive.cu\"\n" + kTimes42);
+  EXPECT_THAT(error_of<CompileError>([&] { ptx_of("", local); }), HasSubstr("cannot open"));
+}
+
 TEST(Function, AndScalesArePartOfTheSpecialization) {
   EXPECT_EQ(
       specialization(*strategy_of(""), {}, fused(Scale::tensor, Scale::row, kTimes42), h100()),

@@ -84,6 +84,20 @@ TEST_F(Instantiate, TakesTypesInAnUnnamedNamespaceAndTextWithAByteOrderMark) {
   EXPECT_THAT(made.compile<Inner<int>>("one", 90), AllOf(HasSubstr("one"), HasSubstr("Inner")));
 }
 
+TEST_F(Instantiate, TakesToolkitHeadersThatIncludeTheirNeighbours) {
+  const Program made = program("#include <cooperative_groups.h>\n" + kSource,
+                               "#include \"mma.h\"\nusing nvcuda::wmma::accumulator;");
+  EXPECT_EQ(demangled(made.compile("plain", 90)), "plain()");
+}
+
+TEST_F(Instantiate, IncludesNothingFromTheWorkingFolder) {
+  const std::string include = "#include \"tests/cases/naive.cu\"\n";
+  ASSERT_TRUE(std::filesystem::exists("tests/cases/naive.cu"));
+  for (const Program& made : {program(include), program(kSource, include)}) {
+    EXPECT_THAT(error_of<Error>([&] { made.compile("plain", 90); }), HasSubstr("cannot open"));
+  }
+}
+
 TEST_F(Instantiate, KeepsBinariesOnDiskByEverythingThatTheyDependOn) {
   const std::string source = "#include \"types.h\"\ntemplate <typename T> __global__ void one() {}";
   const std::string symbol = program(source).compile<int>("one", 90);
