@@ -82,7 +82,8 @@ Advice missing_underscores(const Complaint& error, const CompileJob& /*job*/) {
   const std::string right = "__" + bare + (qualifier ? "__" : "");
   // `shared[0]` and `int x = 1 \n shared = x` are other mistakes.
   const bool unknown = has(error.message, "type is missing") ||
-                       has(error.message, "no storage class") || has(error.message, "undefined");
+                       has(error.message, "no storage class") || has(error.message, "undefined") ||
+                       has(error.message, "type \"void\"");
   const bool declares = has(error.code, error.word + " ") && !has(error.code, error.word + " =");
   const bool used_so = qualifier ? declares : among(bare, {"syncthreads", "syncwarp"});
   if (!unknown || !used_so || error.word == right) return std::nullopt;
@@ -105,13 +106,27 @@ Advice missing_semicolon(const Complaint& error, const CompileJob& /*job*/) {
   return std::nullopt;
 }
 
-Advice host_header(const Complaint& error, const CompileJob& /*job*/) {
+/// The job's own files have no folder in their names, or are named by a #line.
+bool is_in_toolkit(const Complaint& error, const CompileJob& job) {
+  const std::string quoted = '"' + error.place.substr(0, error.place.rfind('(')) + '"';
+  const auto names_it = [&](const auto& header) { return has(header.second, quoted); };
+  return error.place.starts_with('/') && std::ranges::none_of(job.headers, names_it);
+}
+
+Advice host_header(const Complaint& error, const CompileJob& job) {
   const std::string name = between(error.message, "cannot open source file \"", '"');
+  if (name.empty()) return std::nullopt;
   const auto instead = [&](std::string_view remedy) {
     return fmt::format("<{}> is a host header, which NVRTC does not have; {}", name, remedy);
   };
-  if (has(error.place, "/cuda.h(") && !name.empty()) {
+  if (has(error.place, "/cuda.h(")) {
     return "<cuda.h> is a host header, which NVRTC cannot compile; remove the #include";
+  }
+  if (is_in_toolkit(error, job)) {
+    return fmt::format(
+        "this header of the toolkit needs <{}>, so it is for the host; remove the #include that "
+        "leads to it",
+        name);
   }
   if (among(name, {"stdio.h", "cstdio", "iostream"}))
     return instead("remove the #include: printf is built in");
@@ -124,8 +139,9 @@ Advice host_header(const Complaint& error, const CompileJob& /*job*/) {
     return instead(
         fmt::format("include <cuda/std/{}> instead, whose names are in cuda::std", name));
   }
-  if (among(name, {"stdlib.h", "cstdlib", "string.h", "cstring", "time.h", "unistd.h", "vector",
-                   "string", "algorithm", "memory", "map", "random", "chrono", "fstream"})) {
+  if (among(name, {"stdlib.h", "string.h", "time.h", "unistd.h", "stdbool.h", "inttypes.h",
+                   "ctype.h", "errno.h", "pthread.h", "omp.h"}) ||
+      name.starts_with("sys/") || name.find_first_of("./") == std::string::npos) {
     return instead("remove the #include, and keep host code out of this file");
   }
   return std::nullopt;

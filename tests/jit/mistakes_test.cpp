@@ -52,6 +52,7 @@ TEST_F(Mistakes, MissingUnderscores) {
     EXPECT_THAT(first_line("\nextern \"C\" " + word + " void scale() {}"),
                 HasSubstr("/s.cu(2): `" + word + "` lacks its underscores; write `__global__`"));
   }
+  EXPECT_THAT(first_line("extern \"C\" void global scale() {}"), HasSubstr("write `__global__`"));
   EXPECT_THAT(first_line(kernel("\tshared float tile[4];")), HasSubstr("write `__shared__`"));
   EXPECT_THAT(first_line(kernel("syncthreads();")), HasSubstr("write `__syncthreads`"));
   EXPECT_THAT(first_line(kernel("shared[0] = 1;")), HasSubstr("\"shared\" is undefined"));
@@ -71,6 +72,10 @@ TEST_F(Mistakes, HostHeaders) {
               AllOf(HasSubstr("/s.cu(2): <stdio.h> is a host header"), HasSubstr("printf")));
   EXPECT_THAT(first_line("#include <stdint.h>\n"), HasSubstr("include <cuda/std/cstdint>"));
   EXPECT_THAT(first_line("#include <cuda.h>\n"), HasSubstr("<cuda.h> is a host header"));
+  for (const std::string name : {"numeric", "stdbool.h", "sys/time.h"}) {
+    EXPECT_THAT(first_line("#include <" + name + ">\n"), HasSubstr(name + "> is a host header"));
+  }
+  EXPECT_THAT(first_line("#include <cublas_v2.h>\n"), HasSubstr("the #include that leads to it"));
   EXPECT_THAT(message("#include \"gone.h\"\n"), Not(HasSubstr("host header")));
   EXPECT_EQ(message("#include <cuda/std/cstdint>\n" + kernel("printf(\"%f\", expf(*d));")),
             "(no error)");
