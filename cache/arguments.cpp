@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "jit/error.hpp"
+#include "jit/text_file.hpp"
 
 namespace tilesmith::cache {
 namespace {
@@ -52,10 +53,11 @@ Struct read_sized(const Struct* given, const char* name, std::size_t first_bytes
 }
 
 template <typename Enum>
-Enum checked(std::int32_t value, std::int32_t first, std::int32_t last, const char* field) {
+Enum checked(std::int32_t value, std::int32_t first, std::int32_t last, const char* field,
+             const char* owner = "problem") {
   if (value < first || value > last) {
     throw jit::InputError(
-        fmt::format("problem.{} is {}; it must be one of tilesmith.h's constants", field, value));
+        fmt::format("{}.{} is {}; it must be one of tilesmith.h's constants", owner, field, value));
   }
   return static_cast<Enum>(value - first);
 }
@@ -84,6 +86,14 @@ jit::Problem with_strides(jit::Problem problem) {
   return jit::completed(problem);
 }
 
+/// Whether each element of C lies where that of D does, if both start at one address.
+bool places_c_as_d(const tilesmith_problem& given) {
+  if (given.ldc == given.ldd && given.stride_c == given.stride_d) return true;
+  const jit::Problem problem = row_major_problem(given);
+  return jit::has_empty_output(problem) ||
+         ((problem.m == 1 || problem.c.ld == problem.d.ld) && problem.c.stride == problem.d.stride);
+}
+
 }  // namespace
 
 tilesmith_problem read_struct(const tilesmith_problem* given) {
@@ -102,7 +112,7 @@ tilesmith_operation read_struct(const tilesmith_operation* given) {
 
 std::optional<jit::DType> dtype_of(const tilesmith_operation& operation) {
   if (operation.dtype == TILESMITH_DTYPE_DEFAULT) return std::nullopt;
-  return checked<jit::DType>(operation.dtype, TILESMITH_F16, TILESMITH_I32, "dtype");
+  return checked<jit::DType>(operation.dtype, TILESMITH_F16, TILESMITH_I32, "dtype", "operation");
 }
 
 tilesmith_layout layout_of(bool transposed_a, bool transposed_b) {
@@ -144,7 +154,9 @@ jit::Problem row_major_problem(const tilesmith_problem& given) {
       checked<jit::Scale>(given.scale_a, TILESMITH_SCALE_NONE, TILESMITH_SCALE_ROW, "scale_a");
   problem.scale_b =
       checked<jit::Scale>(given.scale_b, TILESMITH_SCALE_NONE, TILESMITH_SCALE_ROW, "scale_b");
-  if (given.function != nullptr) problem.function = jit::function_from(given.function);
+  if (given.function != nullptr) {
+    problem.function = jit::function_from(jit::plain_text(given.function, "problem.function"));
+  }
   problem.bias = given.bias != 0;
   problem.device_scalars = given.device_scalars != 0;
   if (!problem.device_scalars) {
@@ -204,6 +216,11 @@ jit::Operands row_major_operands(const tilesmith_problem& problem,
   }
   if (problem.scale_b == TILESMITH_SCALE_NONE && given.scale_b != nullptr) {
     throw jit::InputError("operands.scale_b is set but problem.scale_b is TILESMITH_SCALE_NONE");
+  }
+  // A beta on the device may be 0, and C is then only a placeholder.
+  if (problem.device_scalars == 0 && problem.beta != 0 && given.c == given.d &&
+      !places_c_as_d(problem)) {
+    throw jit::InputError("operands.c is operands.d, so ldc must be ldd, and stride_c stride_d");
   }
   return operands;
 }

@@ -11,6 +11,7 @@
 
 #include "jit/error.hpp"
 #include "jit/json.hpp"
+#include "jit/text_file.hpp"
 
 namespace tilesmith::cache {
 
@@ -26,8 +27,13 @@ MissRecord MissRecord::from_environment() {
 void MissRecord::note(const jit::Problem& problem, Match match) const {
   if (file_.empty() || match == Match::exact) return;
   if (jit::has_empty_output(problem)) return;
-  append(fmt::format("{{\"tilesmith_miss\":\"{}\",\"problem\":{}}}\n", name_of(match),
-                     nlohmann::json(problem).dump()));
+  try {
+    append(fmt::format("{{\"tilesmith_miss\":\"{}\",\"problem\":{}}}\n", name_of(match),
+                       nlohmann::json(problem).dump()));
+  } catch (const nlohmann::json::type_error&) {
+    throw jit::InputError(fmt::format("{}: {} is left out; save its function as UTF-8 text",
+                                      file_.string(), jit::describe(problem)));
+  }
 }
 
 // One write for each line, so that the lines of several processes do not mix.
@@ -50,7 +56,11 @@ bool is_miss_line(std::string_view line) {
 jit::Problem problem_of_miss(std::string_view line) {
   const auto json = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
   if (!json.contains("problem")) throw jit::InputError("the line is cut short or damaged");
-  return json["problem"].get<jit::Problem>();
+  auto problem = json["problem"].get<jit::Problem>();
+  if (problem.function != nullptr) {  // As the API will read it.
+    problem.function = jit::function_from(jit::plain_text(problem.function->source, "function"));
+  }
+  return problem;
 }
 
 }  // namespace tilesmith::cache

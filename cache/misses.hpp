@@ -19,7 +19,7 @@ class MissRecord {
   /// is an InputError now and not a lost record later.
   static MissRecord from_environment();
 
-  /// Leaves out exact matches and empty outputs. Throws InputError if the file cannot be written.
+  /// Leaves out exact matches and empty outputs. Throws InputError if the line cannot be written.
   void note(const jit::Problem& problem, Match match) const;
 
  private:

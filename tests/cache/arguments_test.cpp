@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "cache/misses.hpp"
 #include "jit/error.hpp"
 #include "tests/cache/fixtures.hpp"
 #include "tilesmith/tilesmith.hpp"
@@ -83,6 +84,33 @@ TEST(Arguments, ALaterHeadersStructIsTakenUnlessItUsesNewFields) {
   EXPECT_EQ(read_struct(&later.known).k, 4);
   later.added = 1;
   EXPECT_THROW(read_struct(&later.known), jit::InputError);
+}
+
+TEST(Arguments, AFunctionIsTheSameHoweverItsFileWasSaved) {
+  const jit::Function* plain = jit::function_from("float epilogue(float x)\n{ return x; }");
+  Problem given(2, 3, 4, TILESMITH_F32);
+  given.function =
+      "\xEF\xBB\xBF"
+      "float epilogue(float x)\r\n{ return x; }\r\n";
+  EXPECT_EQ(row_major_problem(given).function, plain);
+  const char* miss = R"({"problem": {"function": "float epilogue(float x)\r\n{ return x; }"}})";
+  EXPECT_EQ(problem_of_miss(miss).function, plain);
+}
+
+TEST(Arguments, InPlaceCMustLieAsDDoes) {
+  float input = 0, output = 0;
+  Operands operands(&input, &input, &output);
+  operands.c = &output;
+  Problem given(2, 3, 4, TILESMITH_F32);
+  given.ldd = 8;
+  EXPECT_NO_THROW(row_major_operands(given, operands)) << "C is not read";
+  given.beta = 1;
+  EXPECT_THROW(row_major_operands(given, operands), jit::InputError);
+  given.ldd = 3;
+  EXPECT_NO_THROW(row_major_operands(given, operands)) << "3 is packed";
+  given.batch = 2;
+  given.stride_d = 16;
+  EXPECT_THROW(row_major_operands(given, operands), jit::InputError);
 }
 
 TEST(Arguments, PointersThatWouldBeIgnoredAreRefused) {
