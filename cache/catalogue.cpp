@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "cache/choice.hpp"
+#include "jit/error.hpp"
 
 namespace tilesmith::cache {
 namespace {
@@ -69,13 +70,25 @@ std::optional<Entry> Catalogue::exact(const jit::Problem& problem, const jit::De
   return entry;
 }
 
+std::optional<Entry> Catalogue::readable(const std::string& key, bool with_strategy) {
+  try {
+    std::optional<Entry> entry = snapshot_.find(key);
+    if (entry && with_strategy) entry->kernel.strategy = snapshot_.strategy_of(*entry);
+    return entry;
+  } catch (const jit::Error& error) {
+    damage_ = error.what();
+    return std::nullopt;
+  }
+}
+
 // Another operation's key has none of GEMM's labels, so it is a family by itself.
 Operations Catalogue::operations() {
+  damage_.clear();
   Operations found;
   std::string prefix;
   for (const auto& [key, members] : families()) {
     if (key.starts_with("gemm ") || (!prefix.empty() && key.starts_with(prefix))) continue;
-    const std::optional<Entry> entry = snapshot_.find(key);
+    const std::optional<Entry> entry = readable(key, /*with_strategy=*/false);
     if (!entry || entry->problem.operation == nullptr) continue;
     found.push_back(entry->problem.operation);
     prefix = found.back()->full_name;
@@ -88,15 +101,14 @@ std::vector<Entry> Catalogue::near_operation(const jit::Problem& problem,
   std::vector<Entry> entries;
   for (const auto& [key, members] : families()) {
     if (!key.starts_with(problem.operation->full_name)) continue;
-    std::optional<Entry> entry = snapshot_.find(key);
-    if (!entry) continue;
-    entry->kernel.strategy = snapshot_.strategy_of(*entry);
-    if (may_serve(*entry, problem, device)) entries.push_back(std::move(*entry));
+    std::optional<Entry> entry = readable(key, /*with_strategy=*/true);
+    if (entry && may_serve(*entry, problem, device)) entries.push_back(std::move(*entry));
   }
   return entries;
 }
 
 std::vector<Entry> Catalogue::near(const jit::Problem& problem, const jit::Device& device) {
+  damage_.clear();
   if (problem.operation != nullptr) return near_operation(problem, device);
   std::string types_and_layout;
   const Sizes asked = split_key(entry_key(problem, device), types_and_layout);
@@ -110,7 +122,10 @@ std::vector<Entry> Catalogue::near(const jit::Problem& problem, const jit::Devic
   std::vector<Member> ranked;
   for (const auto& [family, members] : families()) {
     if (!family.starts_with(types_and_layout)) continue;
-    const std::optional<Entry> first = snapshot_.find(join_key(members.front(), family));
+    std::optional<Entry> first;
+    for (auto sizes = members.begin(); !first && sizes != members.end(); ++sizes) {
+      first = readable(join_key(*sizes, family), /*with_strategy=*/false);
+    }
     if (!first || epilogue_of(first->problem) != epilogue_of(problem)) continue;
     const double shared =
         distance(with_sizes_of(first->problem, problem), problem) + distance(first->device, device);
@@ -127,10 +142,8 @@ std::vector<Entry> Catalogue::near(const jit::Problem& problem, const jit::Devic
   for (; !ranked.empty() && entries.size() < kMostRivals; ranked.pop_back()) {
     std::ranges::pop_heap(ranked, std::greater{}, &Member::distance);
     std::optional<Entry> entry =
-        snapshot_.find(join_key(*ranked.back().sizes, *ranked.back().family));
-    if (!entry) continue;
-    entry->kernel.strategy = snapshot_.strategy_of(*entry);
-    if (may_serve(*entry, problem, device)) entries.push_back(std::move(*entry));
+        readable(join_key(*ranked.back().sizes, *ranked.back().family), /*with_strategy=*/true);
+    if (entry && may_serve(*entry, problem, device)) entries.push_back(std::move(*entry));
   }
   return entries;
 }

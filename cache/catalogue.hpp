@@ -14,7 +14,8 @@
 
 namespace tilesmith::cache {
 
-/// Entries come without their images. For one thread at a time; throws as Snapshot does.
+/// Entries come without their images. For one thread at a time; throws as Snapshot does, but
+/// `near` and `operations` go on without an entry that cannot be read.
 class Catalogue {
  public:
   Catalogue(const std::filesystem::path& directory, int arch) : snapshot_(directory, arch) {}
@@ -28,6 +29,9 @@ class Catalogue {
   /// Those other than GEMM that have an entry.
   Operations operations();
 
+  /// Why the latest call of those two left an entry out; or empty.
+  [[nodiscard]] const std::string& damage() const { return damage_; }
+
   std::shared_ptr<const std::string> image_of(const Entry& entry) {
     return snapshot_.image_of(entry);
   }
@@ -40,10 +44,12 @@ class Catalogue {
   static Sizes split_key(const std::string& key, std::string& family);
   static std::string join_key(const Sizes& sizes, std::string family);
   const Families& families();
+  std::optional<Entry> readable(const std::string& key, bool with_strategy);
   std::vector<Entry> near_operation(const jit::Problem& problem, const jit::Device& device);
 
   Snapshot snapshot_;
   std::optional<Families> families_;
+  std::string damage_;
 };
 
 }  // namespace tilesmith::cache

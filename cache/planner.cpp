@@ -35,7 +35,8 @@ class Planner::Making {
         context_(planner.context_for(key.context)),
         device_(context_.device),
         winners_(planner.winners_for(device_.arch)),
-        warning_(winners_.warning) {}
+        warning_(winners_.warning),
+        damage_(winners_.warning) {}
 
   ReadyPlan run() {
     std::optional<Choice> choice = exact_choice();
@@ -54,13 +55,18 @@ class Planner::Making {
     if (warning_.empty()) warning_ = warning;
   }
 
+  void note_damage(const std::string& damage) {
+    warn(damage);
+    if (damage_.empty()) damage_ = damage;
+  }
+
   /// Damage costs the entries and gives a warning.
   template <typename Read>
   void read_catalogue(const Read& read) {
     try {
       if (winners_.catalogue) read(*winners_.catalogue);
     } catch (const jit::Error& error) {
-      warn(error.what());
+      note_damage(error.what());
     }
   }
 
@@ -75,7 +81,10 @@ class Planner::Making {
   }
 
   Choice other_choice() {
-    read_catalogue([&](Catalogue& catalogue) { entries_ = catalogue.near(key_.problem, device_); });
+    read_catalogue([&](Catalogue& catalogue) {
+      entries_ = catalogue.near(key_.problem, device_);
+      note_damage(catalogue.damage());
+    });
     Sources sources{entries_, shipped_winners(device_.arch)};
     if (key_.problem.operation != nullptr) sources.strategies = jit::builtin_operation_strategies;
     sources.strategy_named = [&](const std::string& name) { return planner_.builtin_named(name); };
@@ -96,6 +105,7 @@ class Planner::Making {
         refused_by_compiler_ = dynamic_cast<const jit::CompileError*>(&error) != nullptr;
       }
       warn(fmt::format("passed over {}: {}", choice.kernel.strategy->name, error.what()));
+      if (stored) note_damage(error.what());
     }
     return plan_.has_value();
   }
@@ -129,7 +139,7 @@ class Planner::Making {
     }
     throw jit::Error(fmt::format(
         "{} needs a kernel compiled for it, and the cache has none{}: {}",
-        jit::describe(key_.problem), winners_.warning.empty() ? "" : " (" + winners_.warning + ")",
+        jit::describe(key_.problem), damage_.empty() ? "" : " (" + damage_ + ")",
         build_failure_.empty() ? "no built-in strategy takes it; tune it with one of your own"
                                : build_failure_));
   }
@@ -140,6 +150,7 @@ class Planner::Making {
   const jit::Device& device_;
   Winners& winners_;
   std::string warning_;
+  std::string damage_;  ///< The first reason why the cache, or a kernel in it, could not be used.
   std::vector<Entry> entries_;
   std::optional<jit::Plan> plan_;
   int failed_builds_ = 0;
@@ -187,7 +198,10 @@ const Operations& Planner::operations_called(const std::string& name) {
   std::string damage = winners.warning;
   Operations found;
   try {
-    if (winners.catalogue) found = winners.catalogue->operations();
+    if (winners.catalogue) {
+      found = winners.catalogue->operations();
+      damage = winners.catalogue->damage();
+    }
   } catch (const jit::Error& error) {
     damage = error.what();
   }

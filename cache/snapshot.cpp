@@ -13,7 +13,7 @@
 namespace tilesmith::cache {
 namespace {
 
-const std::string kSelectRows = "SELECT record, strategy, image, checksum FROM entries ";
+const std::string kSelectRows = "SELECT record, strategy, image, checksum, key FROM entries ";
 
 class NewerFormat : public jit::Error {
  public:
@@ -86,7 +86,12 @@ Snapshot::Row Snapshot::row_from(const Statement& statement) {
   if (checksum_of(record, statement.text(1), statement.text(2)) != statement.text(3)) {
     throw jit::Error("an entry does not match its checksum");
   }
-  return {entry_from(record), statement.text(1), statement.text(2)};
+  Row row{entry_from(record), statement.text(1), statement.text(2)};
+  // The checksum leaves the key out.
+  if (entry_key(row.entry.problem, row.entry.device) != statement.text(4)) {
+    throw jit::Error("an entry does not match its key");
+  }
+  return row;
 }
 
 std::string Snapshot::blob(const std::string& hash) const {
@@ -136,12 +141,7 @@ std::optional<Entry> Snapshot::find(const std::string& key) {
   return reading([&]() -> std::optional<Entry> {
     Statement statement = database_->query(kSelectRows + "WHERE key = ?", key);
     if (!statement.step()) return std::nullopt;
-    Row row = row_from(statement);
-    // The checksum leaves the key out.
-    if (entry_key(row.entry.problem, row.entry.device) != key) {
-      throw jit::Error("an entry does not match its key");
-    }
-    return rows_.emplace(key, std::move(row)).first->second.entry;
+    return rows_.emplace(key, row_from(statement)).first->second.entry;
   });
 }
 

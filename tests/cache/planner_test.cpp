@@ -6,8 +6,10 @@
 #include <thread>
 
 #include "cache/arguments.hpp"
+#include "cache/misses.hpp"
 #include "cache/plan_index.hpp"
 #include "cache/sqlite.hpp"
+#include "jit/error.hpp"
 #include "tests/cache/fake_driver.hpp"
 #include "tests/cache/fixtures.hpp"
 #include "tilesmith/tilesmith.hpp"
@@ -233,6 +235,32 @@ TEST_F(FakeApi, ADamagedBinaryCostsOnlyItsOwnEntry) {
   EXPECT_EQ(handle.query(square).warning, "");
   EXPECT_EQ(run(handle, other).image, "sound");
   EXPECT_THAT(handle.query(other).warning, HasSubstr("checksum"));
+}
+
+TEST_F(FakeApi, ADamagedRecordOrStrategyCostsNoOtherNeighbour) {
+  const Handle handle =
+      handle_with({entry_for(Problem(100, 64, 64, TILESMITH_F32), "first of its family"),
+                   entry_for(square, "its strategy is damaged", "b"),
+                   entry_for(Problem(80, 64, 64, TILESMITH_F32), "sound")});
+  Database(folder.path() / "sm_90.db", Database::Mode::read_write).execute(R"(
+      UPDATE entries SET record = 'changed' WHERE key LIKE 'gemm m=100 %';
+      DELETE FROM blobs WHERE hash IN (SELECT strategy FROM entries WHERE key LIKE 'gemm m=64 %'))");
+  for (const std::int64_t m : {64, 65, 100}) {
+    const Problem problem(m, 64, 64, TILESMITH_F32);
+    EXPECT_EQ(run(handle, problem).image, "sound");
+    EXPECT_THAT(handle.query(problem).warning, HasSubstr("checksum"));
+  }
+}
+
+TEST_F(FakeApi, AMissWhoseFunctionIsNotUtf8IsLeftOut) {
+  Problem problem = square;
+  problem.function = "__device__ float epilogue(float x) { return x; }  // caf\xe9";
+  setenv("TILESMITH_MISSES", (folder.path() / "misses").c_str(), 1);
+  const MissRecord record = MissRecord::from_environment();
+  unsetenv("TILESMITH_MISSES");
+  // The planner turns this kind of error into the plan's warning.
+  EXPECT_THAT([&] { record.note(row_major_problem(problem), Match::nearest); },
+              ::testing::ThrowsMessage<jit::InputError>(HasSubstr("UTF-8")));
 }
 
 }  // namespace

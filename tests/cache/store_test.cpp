@@ -151,6 +151,12 @@ TEST_F(Store, AChangedByteIsRefused) {
   }
 }
 
+TEST_F(Store, AChangedKeyIsRefused) {
+  store(timed(8, 10));
+  open().execute("UPDATE entries SET key = replace(key, 'm=64', 'm=65')");
+  expect_refused_and_untouched("its key");
+}
+
 TEST_F(Store, ANewerFormatIsRefused) {
   store(timed(8, 10));
   open().execute("PRAGMA user_version = 2");

@@ -1,4 +1,5 @@
 // Launches by name, seen through a fake driver.
+#include "cache/sqlite.hpp"
 #include "tests/cache/fake_driver.hpp"
 #include "tests/jit/fixture.hpp"
 #include "tests/operations/fixtures.hpp"
@@ -59,6 +60,17 @@ TEST_F(ByName, AWinnerThatFailedAnEdgeServesItsOwnSizesAlone) {
   EXPECT_THAT(run(handle, {"scale", {8, 5}}), HasSubstr("tune it"));
 }
 
+TEST_F(ByName, DamageCostsOnlyItsOwnEntryAndIsNamedWhenNoOtherServes) {
+  const jit::StrategyPtr strategy = scale_strategy();
+  cache::Entry sound = scale_entry(strategy, {9, 4}, "sound");
+  sound.general = false;
+  const Handle handle = handle_with({scale_entry(strategy, {8, 4}, "doomed"), sound});
+  cache::Database(folder.path() / "sm_90.db", cache::Database::Mode::read_write)
+      .execute("UPDATE entries SET record = 'changed' WHERE key LIKE '% m:8 %'");
+  EXPECT_EQ(run(handle, {"scale", {9, 4}}), "sound");
+  EXPECT_THAT(run(handle, {"scale", {8, 4}}), HasSubstr("sm_90.db is damaged"));
+}
+
 TEST_F(ByName, NamesakesNeverServeEachOther) {
   const jit::StrategyPtr first = scale_strategy();
   const jit::StrategyPtr second = scale_strategy("m * l2", "m + l2");
@@ -76,6 +88,8 @@ TEST_F(ByName, WrongCallsAreRefused) {
   EXPECT_THAT(run(handle, {"scal", {8, 4}}), HasSubstr("'scale'"));
   EXPECT_THAT(run(handle, {"scale", {8}}), HasSubstr("(m, l2; x, y)"));
   EXPECT_THAT(run(handle, {"scale", {8, -4}}), HasSubstr("l2 is -4"));
+  EXPECT_THAT(run(handle, {"scale", {8, 4}, static_cast<tilesmith_dtype>(TILESMITH_I32 + 1)}),
+              HasSubstr("operation.dtype is 10"));
   const Plan plan = handle.plan({"scale", {8, 4}}, 2);
   EXPECT_THAT(jit::error_of<Error>([&] { plan.run({x.data()}); }), HasSubstr("needs 2 buffers"));
   EXPECT_THAT(jit::error_of<Error>([&] { plan.run({x.data(), nullptr}); }), HasSubstr("y is null"));
