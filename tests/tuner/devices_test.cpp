@@ -122,9 +122,9 @@ TEST_F(Tune, TheCostliestCallsWeighMostAndGetAGpuToThemselves) {
 }
 
 TEST_F(Tune, TheBudgetFollowsTheCalls) {
-  // The run's clock is moved on by each trial, so that the machine's load hardly counts.
+  compile_everything();
   gpu_.answer = [&](const jit::Problem&, const jit::Kernel&) {
-    options_.start -= 5s;
+    pass(5s);
     return Trial{Outcome::ok, 1, 0, ""};
   };
   options_.search = {SearchKind::random, 2400, std::nullopt, 0};
@@ -150,9 +150,10 @@ TEST(Patience, LastsAsLongAsTheLastGainTook) {
 
 TEST_F(Tune, ALoneProblemStopsWhenGainsDryUpUnlessItHasABudget) {
   gpu_.answer = [&](const jit::Problem&, const jit::Kernel&) {
-    options_.start -= 10ms;
+    pass(10ms);
     return Trial{Outcome::ok, 1, 0, ""};
   };
+  options_.search.budget_s.reset();
   EXPECT_LT(run({{"", problem_of("8x8x8")}}).trials, kToyPoints);
   options_.search.budget_s = 1000;
   EXPECT_EQ(run({{"", problem_of("9x8x8")}}).trials, kToyPoints);

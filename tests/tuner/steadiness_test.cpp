@@ -13,13 +13,12 @@ class RestlessGpu final : public Measurer {
  public:
   explicit RestlessGpu(std::uint64_t seed) : random_(seed) {}
 
-  std::optional<jit::Configuration> first;
-  std::function<void(int)> on_trial = [](int) {};
+  std::function<void(const jit::Kernel&)> on_trial;
 
   Trial measure(const jit::Problem& /*problem*/, const jit::Kernel& kernel,
                 const std::optional<jit::Kernel>& rival) override {
-    if (!first) first = kernel.config;
-    on_trial(++trials_);
+    ++trials_;
+    on_trial(kernel);
     return {Outcome::ok, sample(kernel, 0.015), rival ? sample(*rival, 0.015) : 0, ""};
   }
   std::vector<Trial> race(const jit::Problem& /*problem*/,
@@ -58,13 +57,21 @@ jit::StrategyPtr toy_with(const ScratchDirectory& directory, const std::string& 
 TEST_F(Tune, TheReverseOrderPicksAnEquivalentWinner) {
   const std::vector orders{toy_with(directory_, "[16, 32, 64, 128]", "[2, 3, 4, 5, 6, 7, 8, 9]"),
                            toy_with(directory_, "[128, 64, 32, 16]", "[9, 8, 7, 6, 5, 4, 3, 2]")};
+  for (const jit::StrategyPtr& order : orders) {
+    options_.strategies = {order};
+    compile_everything();
+  }
   options_.search.kind = SearchKind::exhaustive;
+  std::vector<jit::Configuration> visited;
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     options_.strategies = {orders[seed % 2]};
+    const std::vector reverse(visited.rbegin(), visited.rend());
+    visited.clear();
     RestlessGpu gpu(seed);
+    gpu.on_trial = [&](const jit::Kernel& kernel) { visited.push_back(kernel.config); };
     const auto report = run({{"", problem_of(std::to_string(seed + 1) + "x8x8")}}, {&gpu});
-    EXPECT_EQ(jit::to_text(gpu.first.value()),
-              seed % 2 == 0 ? "GROUP=2 TILE_M=16 TILE_N=16" : "GROUP=9 TILE_M=128 TILE_N=128");
+    EXPECT_EQ(visited.size(), 4 * 4 * 8);
+    EXPECT_TRUE(seed == 0 || visited == reverse) << seed;
     EXPECT_LT(toy_time_us(report.results.at(0).best.value().config), 1.01 * kToyOptimumUs) << seed;
   }
 }
@@ -75,7 +82,9 @@ TEST_F(Tune, HostMemoryStaysFlatOver5000Trials) {
   options_.search.evaluations = 5500;
   RestlessGpu gpu(0);
   std::vector<double> heap_bytes;
-  gpu.on_trial = [&](int trials) {
+  int trials = 0;
+  gpu.on_trial = [&](const jit::Kernel&) {
+    ++trials;
     if (trials != 500 && trials != 5500) return;
     const auto heap = mallinfo2();
     heap_bytes.push_back(static_cast<double>(heap.uordblks + heap.hblkhd));

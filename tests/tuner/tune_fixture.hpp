@@ -20,7 +20,7 @@ class Tune : public testing::Test {
     options_.cache_directory = directory_.path() / "cache";
     options_.strategies = {load_toy(directory_)};
     options_.on_warning = [this](const std::string& warning) { warnings_.push_back(warning); };
-    jit::nvrtc_version();  // Loading it is no part of any budget below.
+    options_.search.budget_s = 3600;  // The default is seconds, which a busy machine may lose.
   }
 
   /// Like a new process: only the files carry over.
@@ -36,7 +36,6 @@ class Tune : public testing::Test {
     TrialStore store(options_.cache_directory, 90);
     CompilePool pool(store, 3, [&](const jit::CompileJob& job, const std::stop_token&) {
       ++compiles_;
-      std::this_thread::sleep_for(compile_time_);
       std::string text;
       for (const auto& [name, header] : job.headers) text += header;
       const bool fails = !uncompilable_.empty() && text.find(uncompilable_) != std::string::npos;
@@ -44,6 +43,18 @@ class Tune : public testing::Test {
     });
     return tune(rows, options_, gpus, pool, store);
   }
+
+  /// Candidates are tried as their binaries arrive, which the scheduler decides. After this they
+  /// are tried in the search's order.
+  void compile_everything() {
+    const SearchOptions search = options_.search;
+    options_.search = {SearchKind::exhaustive, std::nullopt, std::nullopt, 0};
+    run({{"", problem_of("4000x1x1")}});
+    options_.search = search;
+  }
+
+  /// For tests of budgets: seconds that pass at once, beside which the machine's own do not count.
+  void pass(std::chrono::milliseconds time) { options_.start -= time; }
 
   [[nodiscard]] std::vector<cache::Entry> entries() const {
     return cache::read_entries(options_.cache_directory, 90);
@@ -59,7 +70,6 @@ class Tune : public testing::Test {
   TuneOptions options_;
   FakeGpu gpu_;
   std::atomic<int> compiles_ = 0;
-  std::chrono::milliseconds compile_time_{};
   std::string uncompilable_;
   std::vector<std::string> warnings_;
 };

@@ -10,7 +10,6 @@
 namespace tilesmith::tuner {
 namespace {
 
-using namespace std::chrono_literals;
 using Status = TuneResult::Status;
 
 TEST_F(Tune, StoresTheWinnerAndThenHasNothingToDo) {
@@ -77,21 +76,20 @@ TEST_F(Tune, AnInterruptedRunKeepsItsBestAndResumes) {
 }
 
 TEST_F(Tune, TheBudgetHoldsAndTheGpuIsSharedByTime) {
-  compile_time_ = 30ms;
-  gpu_.answer = [](const jit::Problem& problem, const jit::Kernel&) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(problem.m));
+  compile_everything();
+  gpu_.answer = [&](const jit::Problem& problem, const jit::Kernel&) {
+    pass(std::chrono::seconds(problem.m));
     return Trial{Outcome::ok, 1, 0, ""};
   };
-  options_.search.budget_s = 4;
+  options_.search.budget_s = 4000;
   const TuneReport report = run({{"", problem_of("6x8x8")}, {"", problem_of("18x8x8")}});
   // The finals here are quicker than the first guess at them, which leaves time over.
-  EXPECT_GT(report.elapsed_s, 2.8);
-  EXPECT_LT(report.elapsed_s, 4.4);
+  EXPECT_GT(report.elapsed_s, 2800);
+  EXPECT_LT(report.elapsed_s, 4400);
   EXPECT_GT(report.results[0].tally.evaluations, 1.5 * report.results[1].tally.evaluations);
 }
 
 TEST_F(Tune, ATinyBudgetStillGivesEveryProblemAWinner) {
-  compile_time_ = 20ms;
   options_.search.budget_s = 0.001;
   options_.window = 2;
   run({{"", problem_of("8x8x8")}, {"", problem_of("9x8x8")}, {"", problem_of("10x8x8")}});

@@ -1,6 +1,7 @@
 // The parts of `bench` that need no GPU.
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <future>
 #include <numeric>
 #include <random>
@@ -88,16 +89,24 @@ TEST(ConfigText, ReadsWhatIsPrinted) {
 }
 
 TEST(Watchdog, ReportsOnlyTheDeadlineThatStands) {
-  std::promise<std::string> overdue;
-  Watchdog watchdog([&](const std::string& who) { overdue.set_value(who); });
-  auto told = overdue.get_future();
-  watchdog.watch("finished", std::chrono::milliseconds(100));
+  using namespace std::chrono_literals;
+  std::promise<void> hung;
+  std::atomic<int> others = 0;
+  Watchdog watchdog([&](const std::string& who) {
+    if (who == "hung") {
+      hung.set_value();
+    } else {
+      ++others;
+    }
+  });
+  watchdog.watch("finished", 100ms);
   watchdog.rest();
-  EXPECT_EQ(told.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
-  watchdog.watch("slow", std::chrono::hours(1));
-  watchdog.watch("hung", std::chrono::milliseconds(1));
-  ASSERT_EQ(told.wait_for(std::chrono::minutes(1)), std::future_status::ready);
-  EXPECT_EQ(told.get(), "hung");
+  others = 0;  // This thread may have been held up between the two.
+  std::this_thread::sleep_for(300ms);
+  watchdog.watch("slow", 1h);
+  watchdog.watch("hung", 1ms);
+  EXPECT_EQ(hung.get_future().wait_for(1min), std::future_status::ready);
+  EXPECT_EQ(others, 0);
 }
 
 }  // namespace
