@@ -1,5 +1,7 @@
 #include "tuner/cli/arguments.hpp"
 
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <limits>
@@ -207,7 +209,7 @@ std::string explained(const CLI::ParseError& error, const CLI::App& app) {
 void check_joined_value(const std::string& flag) {
   for (const char* name : {"filter", "out", "out_format", "repetitions", "time_unit"}) {
     if (flag == std::string("--benchmark_") + name) {
-      throw jit::InputError(flag + ": write its value after '=', as in " + flag + "=VALUE");
+      throw jit::InputError(fmt::format("{0}: write its value after '=', as in {0}=VALUE", flag));
     }
   }
 }
