@@ -41,13 +41,13 @@ TEST(Fields, TakeEveryFlag) {
                                                {"out-dtype", "fp32"},
                                                {"layout", "NT"},
                                                {"alpha", "0.5"},
-                                               {"beta", "-1"},
+                                               {"beta", "-0,125"},
                                                {"lda", "40"},
                                                {"ldb", ""},
                                                {"batch", "3"},
                                                {"bias", "TRUE"},
                                                {"activation", "gelu"}})),
-            "8x16x32 f16->f32 nt batch=3 alpha=0.5 beta=-1 bias gelu lda=40");
+            "8x16x32 f16->f32 nt batch=3 alpha=0.5 beta=-0.125 bias gelu lda=40");
 }
 
 TEST(Fields, ColumnMajorBecomesRowMajor) {
@@ -152,6 +152,7 @@ TEST(CsvWorkload, ReadsAsSpreadsheetsSaveIt) {
            "sep=;\nGroup;M;N;K;Data Type;Alpha\nq k;1;2,0;3;FP16;0,5\n",
            "alpha\tdtype\tk\tn\tm\tldd\tgroup\n0.5\thalf\t3\t2\t1\t\tq k\n",
            "Shapes, 5\" of them\n,,\n\n,group,shape,dtype,alpha,,\n  \n,q k,1x2x3,f16,.5,,\n,,,\n",
+           "# ours\n#;group;shape;dtype;alpha\n#;;\n1;q k;1x2x3;f16;+0,500\n",
            "# ours\ngroup, m, n, k, dtype, alpha, notes\n\"q k\", 1, 2, 3, f16, 0.5,\"a,\n\nb\"\n",
        }) {
     EXPECT_EQ(read("w.csv", text), "q k: 1x2x3 f16 nn alpha=0.5\n") << text;
@@ -173,6 +174,10 @@ TEST(CsvWorkload, ErrorsNameTheLineAndTheCause) {
                              {"m,n,k,dtype,layot\n", ":1: unknown column 'layot'"},
                              {"m,n,k,precision\n", ":1: there is an unknown column"},
                              {"m,n,k\n1,2,\"3\n4,5,6\n", ":2: a quote is never closed"},
+                             {"m,n,k,dtype,notes\n1,2,3,f16,\"big\" one\n4,5,6,f16,\"x\"\n",
+                              ":2: a quote is never closed"},
+                             {"m,n,k,dtype,a_t,b_t\n", ":1: unknown column 'a_t'; use layout"},
+                             {"B,M,N,K,dtype\n", ":1: unknown column 'b'; use batch"},
                              {"group,m,n,k\ncaf\xE9,1,2,3\n", ":2: the group's name is not UTF-8"},
                              {std::string("m\0,\0", 4), ":1: UTF-16"},
                              {std::string(17 << 20, '\n'), ": larger than the limit"},
@@ -199,6 +204,8 @@ TEST(YamlWorkload, ErrorsNameTheLineAndTheCause) {
                     {"- shape: 1x1x1\n- shape: 1x1x1\n  dtyp: f16", ":3: unknown key 'dtyp'"},
                     {"- shape: 1x1x1\n- {m: 1, n: 1}", ":2: k is missing"},
                     {"- {m: 1, M: 2}", ":1: m is given twice"},
+                    {"- {m: [4,096], n: 1, k: 1}", ":1: m has '4,096'; write numbers in plain"},
+                    {"- {shape: 1x1x1, dtype: ''}", ":1: dtype is empty"},
                     {"- {m: [], n: 1, k: 1}", ":1: m is empty"},
                     {"- {m: {from: 0, to: 8, times: 2}}", ":1: this range needs 1 <= from"},
                     {"- {m: {from: 1, to: 9000000000000000000}}", ":1: more than 100000 problems"},
@@ -337,6 +344,18 @@ TEST(RecordedWorkload, ALineCutAnywhereIsNeverMisread) {
                         result.ends_with("cut short or damaged\n");
     EXPECT_TRUE(listed || result == "2 x 16x8x32 f32 nn beta=1\n") << result;
   }
+}
+
+TEST(RecordedWorkload, EntriesThatRunIntoEachOtherMakeNoNewProblem) {
+  const std::string whole = trace();
+  const std::string other = trace({{"cols=32", "cols=4"}, {"rows=32", "rows=4"}});
+  const std::string start = other.substr(0, other.find("B=0X"));
+  const std::string one_of_each =
+      "1 x 16x8x32 f32 nn\nrecord:1: 1 call left out: the line is cut short or damaged\n";
+  EXPECT_EQ(read_record(start + whole), one_of_each);
+  EXPECT_EQ(read_record(start + whole.substr(whole.find("B=0X")) + whole), one_of_each);
+  EXPECT_EQ(read_record(replaced(whole + other, "\n", "")),
+            "1 x 16x8x32 f32 nn\n1 x 16x8x4 f32 nn lda=32\n");
 }
 
 TEST(RecordedWorkload, TunableOpResultsAndScaledProducts) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "jit/error.hpp"
 #include "jit/suggest.hpp"
@@ -31,7 +32,7 @@ bool is_comment(std::string_view line) {
 /// Yields the rows that are neither empty nor comments, one at a time.
 class Rows {
  public:
-  Rows(std::string_view text, char separator) : rest_(text) {
+  Rows(std::string_view text, char separator) : rest_(text), separator_(separator) {
     csv_init(&parser_, 0);
     csv_set_delim(&parser_, separator);
   }
@@ -42,20 +43,24 @@ class Rows {
   /// Where the last row began.
   [[nodiscard]] int line() const { return row_line_; }
 
-  /// After the last row: whether the text ended inside quotes.
+  /// After the last row: whether reading stopped inside quotes.
   [[nodiscard]] bool unclosed_quote() const { return !row_ended_; }
 
-  std::optional<Cells> next() {
+  /// A header may start with a column called `#`.
+  std::optional<Cells> next(bool may_be_header = false) {
     while (!rest_.empty()) {
       const std::string_view text = take_line();
       if (row_ended_) {
-        if (text.empty() || is_comment(text)) continue;
+        const bool numbered = may_be_header && text.starts_with(std::string{'#', separator_});
+        if (text.empty() || (is_comment(text) && !numbered)) continue;
         row_line_ = line_;
         row_ended_ = false;
         cells_.clear();
       }
+      // A stray quote would otherwise swallow the rows up to another row's quoted cell.
+      csv_set_opts(&parser_, line_ == row_line_ ? 0 : CSV_STRICT);
       // libcsv counts no lines, so it is given one at a time.
-      csv_parse(&parser_, text.data(), text.size(), on_cell, on_row, this);
+      if (csv_parse(&parser_, text.data(), text.size(), on_cell, on_row, this) < text.size()) break;
       csv_parse(&parser_, "\n", 1, on_cell, on_row, this);
       if (cells_.empty() && parser_.quoted == 0) row_ended_ = true;  // Only spaces.
       while (row_ended_ && !cells_.empty() && cells_.back().empty()) cells_.pop_back();
@@ -82,6 +87,7 @@ class Rows {
 
   csv_parser parser_{};
   std::string_view rest_;
+  char separator_;
   Cells cells_;
   bool row_ended_ = true;
   int line_ = 0;
@@ -99,7 +105,8 @@ Cells canonical_names(Cells cells) {
 
 /// Leaves `rows` just after the header.
 std::optional<Cells> find_header(Rows& rows) {
-  for (auto cells = rows.next(); cells && rows.line() <= kLastHeaderLine; cells = rows.next()) {
+  while (const auto cells = rows.next(/*may_be_header=*/true)) {
+    if (rows.line() > kLastHeaderLine) break;
     Cells names = canonical_names(*cells);
     if (has(names, "shape") || (has(names, "m") && has(names, "n") && has(names, "k")))
       return names;
@@ -107,7 +114,7 @@ std::optional<Cells> find_header(Rows& rows) {
   return std::nullopt;
 }
 
-/// Refuses a column that stands for several fields, unless one of those is there too.
+/// Refuses a column that stands for fields of other names, unless one of those is there too.
 void check_not_a_summary(const std::string& name, const Cells& header) {
   const auto refuse = [&](const Cells& spellings, const Cells& fields) {
     const auto is_column = [&](const std::string& field) { return has(header, field); };
@@ -119,6 +126,8 @@ void check_not_a_summary(const std::string& name, const Cells& header) {
   refuse({"scale", "scales", "scaling"}, {"scale_a", "scale_b"});
   refuse({"stride", "strides", "batch_stride"}, {"stride_a", "stride_b", "stride_c", "stride_d"});
   refuse({"epilogue", "epilog", "act"}, {"bias", "activation", "function"});
+  refuse({"a_t", "b_t", "ta", "tb", "op_a", "op_b", "opa", "opb"}, {"layout"});
+  refuse({"b", "bs"}, {"batch"});
 }
 
 /// A column of notes is ignored, but one that was meant to describe the problem must not be.
@@ -154,13 +163,10 @@ WorkloadRow row_of(const Cells& header, const Cells& cells, const std::filesyste
                     cells.size(), header.size()));
   }
   Fields fields;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (has(field_names(), header[i])) fields[header[i]] = cells[i];
+  for (std::size_t i = 0; i < header.size(); ++i) {
+    if (has(field_names(), header[i])) fields[header[i]] = i < cells.size() ? cells[i] : "";
   }
-  const bool lacks_type = has(header, "dtype") && fields["dtype"].empty();
-  WorkloadRow row = row_from_fields(fields, folder);
-  if (lacks_type) throw InputError("dtype is empty; give each row its type");
-  return row;
+  return row_from_fields(std::move(fields), folder);
 }
 
 std::vector<WorkloadRow> read_rows(Rows& rows, const Cells& header,
@@ -174,7 +180,9 @@ std::vector<WorkloadRow> read_rows(Rows& rows, const Cells& header,
     }
     workload.push_back(row_of(header, *cells, folder));
   }
-  if (rows.unclosed_quote()) throw InputError("a quote is never closed; add or remove one");
+  if (rows.unclosed_quote()) {
+    throw InputError("a quote is never closed at the end of its cell; add or remove one");
+  }
   return workload;
 }
 
@@ -193,7 +201,7 @@ std::vector<WorkloadRow> parse_csv_workload(std::string_view text, const std::st
   }
   throw InputError(fmt::format(
       "{}:1: no header in the first {} lines; add one that names the columns m, n and k (or "
-      "shape), separated by commas, semicolons or tabs",
+      "shape), separated by commas, semicolons or tabs. YAML needs a name that ends in .yaml",
       file_name, kLastHeaderLine));
 }
 

@@ -17,6 +17,7 @@ namespace {
 
 using jit::InputError;
 constexpr auto kNowhere = std::string_view::npos;
+constexpr std::string_view kMark = "][cublasLt][";
 
 [[noreturn]] void fail_damaged() { throw InputError("the line is cut short or damaged"); }
 
@@ -70,6 +71,9 @@ struct Matrix {
   std::int32_t pointer_align = 16;
 
   [[nodiscard]] bool row_major() const { return order == "ORDER_ROW"; }
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> extent(bool transposed) const {
+    return transposed ? std::pair(cols, rows) : std::pair(rows, cols);
+  }
 };
 
 Matrix matrix_of(const Attributes& call, std::string_view pointer, std::string_view description) {
@@ -196,7 +200,12 @@ tilesmith_problem problem_of(const Attributes& call, const Attributes& compute,
 
 }  // namespace
 
-bool is_cublaslt_line(std::string_view line) { return line.find("][cublasLt][") != kNowhere; }
+bool is_cublaslt_line(std::string_view line) { return line.find(kMark) != kNowhere; }
+
+std::size_t second_cublaslt_entry(std::string_view line) {
+  const auto first = line.find(kMark);
+  return first == kNowhere ? kNowhere : line.find(kMark, first + kMark.size());
+}
 
 std::optional<jit::Problem> problem_of_cublaslt(std::string_view line) {
   // cuBLAS's own calls come through typed functions, such as cublasLtHSHMatmul.
@@ -209,12 +218,17 @@ std::optional<jit::Problem> problem_of_cublaslt(std::string_view line) {
   const std::array matrices{matrix_of(call, "A", "Adesc"), matrix_of(call, "B", "Bdesc"),
                             matrix_of(call, "C", "Cdesc"), matrix_of(call, "D", "Ddesc")};
   const bool transa = is_transposed(compute["transa"]);
-  const std::int64_t k = transa ? matrices[0].rows : matrices[0].cols;
+  const auto [m, k] = matrices[0].extent(transa);
+  const std::int64_t n = matrices[3].cols;
+  // Processes that share a log write over parts of each other's lines.
+  if (m != matrices[3].rows ||
+      matrices[1].extent(is_transposed(compute["transb"])) != std::pair(k, n)) {
+    fail_damaged();
+  }
   try {
     return cache::row_major_problem(problem_of(call, compute, matrices, transa, k));
   } catch (const InputError& error) {
-    throw InputError(
-        fmt::format("m={} n={} k={}: {}", matrices[3].rows, matrices[3].cols, k, error.what()));
+    throw InputError(fmt::format("m={} n={} k={}: {}", m, n, k, error.what()));
   }
 }
 

@@ -161,7 +161,8 @@ std::int64_t parse_whole_number(std::string_view name, std::string_view text) {
 double parse_scalar(std::string_view name, const std::string& text) {
   // A decimal comma is clear, unless three digits follow it: "1,500" could also be 1500.
   const auto comma = text.find(',');
-  const bool could_be_thousands = text.size() - comma == 4 && !text.starts_with("0,");
+  const bool could_be_thousands =
+      text.size() - comma == 4 && text.find_first_not_of("+-0") != comma;
   std::string with_point = text;
   if (comma != std::string::npos && !could_be_thousands) with_point[comma] = '.';
   double number = 0;
@@ -220,6 +221,9 @@ jit::Problem problem_from_fields(const Fields& given, const std::filesystem::pat
 WorkloadRow row_from_fields(Fields fields, const std::filesystem::path& folder) {
   const auto group = fields.extract("group");
   WorkloadRow row{group ? group.mapped() : "", problem_from_fields(fields, folder)};
+  if (fields.contains("dtype") && folded(fields["dtype"]).empty()) {
+    throw InputError("dtype is empty; give each row its type");
+  }
   if (const std::string calls = folded(fields["calls"]); !calls.empty()) {
     row.calls = parse_whole_number("calls", calls);
     if (row.calls < 1) throw InputError(fmt::format("calls is {}; it must be 1 or more", calls));

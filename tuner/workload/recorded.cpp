@@ -39,13 +39,18 @@ std::string_view for_each_line(std::string_view text, const Visit& visit) {
   return text;
 }
 
-/// A carriage return also ends an entry, though lines are numbered by their line feeds.
+/// A carriage return or the start of another also ends an entry, though lines are numbered by their
+/// line feeds.
 template <typename Visit>
 void for_each_entry(std::string_view line, const Visit& visit) {
   while (!line.empty()) {
-    const std::string_view entry = line.substr(0, line.find('\r'));
-    visit(without_byte_order_mark(entry));
+    std::string_view entry = line.substr(0, line.find('\r'));
     line.remove_prefix(std::min(entry.size() + 1, line.size()));
+    while (!entry.empty()) {
+      const std::string_view first = entry.substr(0, second_cublaslt_entry(entry));
+      visit(without_byte_order_mark(first));
+      entry.remove_prefix(first.size());
+    }
   }
 }
 

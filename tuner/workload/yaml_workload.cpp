@@ -56,6 +56,11 @@ void add_range(const YamlNode& range, std::vector<std::string>& values) {
   }
 }
 
+/// To YAML, [4,096] is a list of two.
+bool is_group_of_thousands(const YamlNode& item) {
+  return item.integer() && item.text.size() == 3 && item.text.starts_with('0');
+}
+
 Axes axes_of(const YamlNode& row) {
   Axes axes;
   for (const YamlNode& field : row.entries()) {
@@ -68,6 +73,9 @@ Axes axes_of(const YamlNode& row) {
     for (const YamlNode& item : field.items()) {
       if (item.kind == YamlNode::Kind::map) {
         add_range(item, axis.values);
+      } else if (!axis.values.empty() && is_group_of_thousands(item)) {
+        item.fail(fmt::format("{} has '{},{}'; write numbers in plain digits, such as 4096",
+                              axis.name, axis.values.back(), item.text));
       } else {
         axis.values.push_back(item.scalar());
       }
