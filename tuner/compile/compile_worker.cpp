@@ -53,17 +53,21 @@ Build CompileWorker::operator()(const jit::CompileJob& job, const std::stop_toke
   if (!child_) child_ = std::make_shared<ChildProcess>(kRole);
   send_job(*child_, job);
 
-  const auto deadline = std::chrono::steady_clock::now() + timeout_;
+  // Counted in polls, because the clock runs on while a run is suspended.
+  std::chrono::milliseconds waited(0);
   std::optional<std::string> log;
   std::string failure = fmt::format("the compiler did not finish in {:g} s",
                                     static_cast<double>(timeout_.count()) / 1e3);
-  while (!stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
+  while (!stop.stop_requested() && waited < timeout_) {
     Received received = child_->receive(kStopPoll);
     if (received.kind == Received::Kind::died) {
       failure = "the compiler crashed: " + received.text;
       break;
     }
-    if (received.kind == Received::Kind::timed_out) continue;
+    if (received.kind == Received::Kind::timed_out) {
+      waited += kStopPoll;
+      continue;
+    }
     if (log) return {std::move(received.text), std::move(*log)};
     log = std::move(received.text);
   }

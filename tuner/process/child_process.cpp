@@ -61,6 +61,20 @@ void exit_when_parent_hangs_up() {
   _exit(0);
 }
 
+/// A scheduler or service manager signals every process of a job. If the child died of that, the
+/// parent would blame the candidate in flight, and never try it again.
+void leave_interrupts_to_parent() {
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int number, siginfo_t* info, void* /*context*/) {
+    if (info->si_pid != getpid()) return;
+    std::signal(number, SIG_DFL);  // What the child raises itself is meant to end it.
+    std::raise(number);
+  };
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
 }  // namespace
 
 ChildProcess::ChildProcess(std::string_view role) {
@@ -98,6 +112,7 @@ std::optional<Channel> channel_to_parent(int argc, char** argv, std::string_view
     return std::nullopt;
   }
   std::signal(SIGTTOU, SIG_IGN);  // Outside the terminal's process group, printing may stop us.
+  leave_interrupts_to_parent();
   std::thread(exit_when_parent_hangs_up).detach();
   // A copy, so that the child's closing it neither hides its exit status nor wakes the thread.
   return Channel(fcntl(kChildSocket, F_DUPFD_CLOEXEC, kChildSocket));

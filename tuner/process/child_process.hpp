@@ -12,7 +12,7 @@
 
 namespace tilesmith::tuner {
 
-/// The child's standard output goes to standard error, it does not see the terminal's Ctrl-C, and
+/// The child's standard output goes to standard error, it outlives Ctrl-C and SIGTERM, and
 /// it ends when this object or this process does, however that happens. Any thread may start a
 /// child and hand it to another; one thread uses it at a time.
 class ChildProcess {
