@@ -43,8 +43,10 @@ class Reader {
     });
     if (!started_) {
       read_header(line);
+    } else if (!line.contains("type") && line.contains("format")) {
+      throw jit::InputError("a second recording starts here; keep each in its own file");
     } else if (const auto type = line.at("type").get<std::string>(); type == "problem") {
-      problems_[line.at("id").get<int>()].problem = line.at("problem").get<jit::Problem>();
+      read_problem(line);
     } else if (type == "strategy") {
       read_strategy(line);
     } else if (type == "trial") {
@@ -72,6 +74,15 @@ class Reader {
     }
     recording_.device = line.at("device").get<jit::Device>();
     started_ = true;
+  }
+
+  void read_problem(const Json& line) {
+    const auto [place, is_new] = problems_.try_emplace(line.at("id").get<int>());
+    const auto problem = line.at("problem").get<jit::Problem>();
+    if (!is_new && place->second.problem != problem) {
+      throw jit::InputError(fmt::format("another problem has the id {}", place->first));
+    }
+    place->second.problem = problem;
   }
 
   void read_strategy(const Json& line) {

@@ -38,20 +38,35 @@ bool has_additions(const cache::Database& database) {
       .step();
 }
 
-/// From the row's first columns: config, outcome, time_us, estimate_us, cause, measured_at_s,
-/// conditions.
-TrialRecord record_in(const cache::Statement& row, const jit::StrategyPtr& strategy) {
-  return {strategy,
-          jit::config_from_json(nlohmann::json::parse(row.text(0))),
-          parse_outcome(row.text(1)),
-          row.real(2),
-          row.real(3),
-          row.text(4),
-          row.real(5),
-          parse_conditions(row.text(6))};
+/// A run was killed before its first write, and the next one starts the file afresh.
+bool is_blank(const cache::Database& database) { return database.pragma("schema_version") == 0; }
+
+[[noreturn]] void fail_as_dispensable(const std::string& cause) {
+  throw jit::Error(
+      cause +
+      "; the file holds only trials, so it can be deleted, or choose another folder with --cache");
 }
 
-std::vector<StoredTrial> all_trials(const cache::Database& database) {
+/// From the row's first columns: config, outcome, time_us, estimate_us, cause, measured_at_s,
+/// conditions.
+TrialRecord record_in(const cache::Statement& row, const jit::StrategyPtr& strategy,
+                      const std::filesystem::path& file) {
+  try {
+    return {strategy,
+            jit::config_from_json(nlohmann::json::parse(row.text(0))),
+            parse_outcome(row.text(1)),
+            row.real(2),
+            row.real(3),
+            row.text(4),
+            row.real(5),
+            parse_conditions(row.text(6))};
+  } catch (const std::exception&) {
+    throw jit::Error(file.string() + " has a damaged trial");
+  }
+}
+
+std::vector<StoredTrial> all_trials(const cache::Database& database,
+                                    const std::filesystem::path& file) {
   std::vector<StoredTrial> trials;
   for (auto row = database.query(fmt::format(
            "SELECT config, outcome, time_us, estimate_us, cause, {}, problem, problem_key, "
@@ -59,7 +74,7 @@ std::vector<StoredTrial> all_trials(const cache::Database& database) {
            has_additions(database) ? "measured_at_s, conditions" : "0, ''"));
        row.step();) {
     trials.push_back(
-        {row.text(7), row.text(8), row.text(9), row.text(10), record_in(row, nullptr)});
+        {row.text(7), row.text(8), row.text(9), row.text(10), record_in(row, nullptr, file)});
   }
   return trials;
 }
@@ -75,12 +90,6 @@ void check_version(std::int64_t version, const std::filesystem::path& file) {
       fmt::format("{} has format {}, and this tilesmith reads {}: upgrade, or choose another "
                   "folder with --cache",
                   file.string(), version, kFormatVersion));
-}
-
-[[noreturn]] void fail_as_dispensable(const std::string& cause) {
-  throw jit::Error(
-      cause +
-      "; the file holds only trials, so it can be deleted, or choose another folder with --cache");
 }
 
 /// Only a writer can roll back the write that a killed run was in.
@@ -104,7 +113,7 @@ cache::Database open_database(const std::filesystem::path& file) {
     // survives a killed process, and all that a power cut can cost is a repeat of the work.
     database.execute("PRAGMA synchronous = OFF");
     cache::Transaction transaction(database);
-    if (database.pragma("schema_version") == 0) {
+    if (is_blank(database)) {
       database.execute(fmt::format("{} PRAGMA user_version = {}", kSchema, kFormatVersion));
     }
     // A write that changes nothing, so that a read-only or full disk is met before any work is
@@ -129,6 +138,7 @@ std::filesystem::path trial_store_file(const std::filesystem::path& directory, i
 std::string verify_trial_store(const std::filesystem::path& directory, int arch) {
   const std::filesystem::path file = trial_store_file(directory, arch);
   const cache::Database database = open_to_read(file);
+  if (is_blank(database)) return "trials: 0, binaries: 0";
   check_version(database.pragma("user_version"), file);
   if (auto row = database.query("PRAGMA integrity_check(1)"); row.step() && row.text(0) != "ok") {
     throw jit::Error(fmt::format("{} is damaged: {}", file.string(), row.text(0)));
@@ -145,9 +155,14 @@ std::string verify_trial_store(const std::filesystem::path& directory, int arch)
         fmt::format("{} has {} damaged binaries; `tune` compiles each again when it needs it",
                     file.string(), damaged));
   }
-  auto counts = database.query("SELECT (SELECT count(*) FROM trials), count(*) FROM binaries");
-  counts.step();
-  return fmt::format("trials: {}, binaries: {}", counts.integer(0), counts.integer(1));
+  std::int64_t trials = 0;
+  for (auto row = database.query("SELECT config, outcome, 0, 0, '', 0, '' FROM trials"); row.step();
+       ++trials) {
+    record_in(row, nullptr, file);
+  }
+  auto binaries = database.query("SELECT count(*) FROM binaries");
+  binaries.step();
+  return fmt::format("trials: {}, binaries: {}", trials, binaries.integer(0));
 }
 
 std::vector<StoredTrial> read_trials(const std::filesystem::path& directory, int arch) {
@@ -157,12 +172,11 @@ std::vector<StoredTrial> read_trials(const std::filesystem::path& directory, int
   std::vector<StoredTrial> trials;
   try {
     const cache::Database database = open_to_read(file);
+    if (is_blank(database)) return {};
     version = database.pragma("user_version");
-    if (version == kFormatVersion) trials = all_trials(database);
+    if (version == kFormatVersion) trials = all_trials(database, file);
   } catch (const jit::Error& failure) {
     fail_as_dispensable(failure.what());
-  } catch (const nlohmann::json::exception&) {
-    fail_as_dispensable(file.string() + " has a damaged trial");
   }
   check_version(version, file);
   return trials;
@@ -249,12 +263,18 @@ std::vector<TrialRecord> TrialStore::trials(const jit::Problem& problem, const j
                                             const jit::StrategyPtr& strategy) const {
   flush();
   std::vector<TrialRecord> found;
-  for (auto row = database_.query(
-           "SELECT config, outcome, time_us, estimate_us, cause, measured_at_s, conditions "
-           "FROM trials WHERE problem_key = ? AND strategy = ? AND source_hash = ? ORDER BY rowid",
-           cache::entry_key(problem, device), strategy->name, source_stamp(*strategy));
-       row.step();) {
-    found.push_back(record_in(row, strategy));
+  const std::string stamp = source_stamp(*strategy);
+  try {
+    for (auto row = database_.query(
+             "SELECT config, outcome, time_us, estimate_us, cause, measured_at_s, conditions "
+             "FROM trials WHERE problem_key = ? AND strategy = ? AND source_hash = ? ORDER BY "
+             "rowid",
+             cache::entry_key(problem, device), strategy->name, stamp);
+         row.step();) {
+      found.push_back(record_in(row, strategy, file_));
+    }
+  } catch (const jit::Error& failure) {
+    fail_as_dispensable(failure.what());
   }
   return found;
 }

@@ -82,6 +82,36 @@ TEST_F(Records, ADamagedOrNewerStoreIsRefusedAndLeftAlone) {
   EXPECT_THROW(TrialStore(directory_.path(), 80), jit::Error);
 }
 
+TEST_F(Records, ADamagedTrialIsFoundAndItsFileIsNamed) {
+  TrialStore store(directory_.path(), 90);
+  const std::filesystem::path file = trial_store_file(directory_.path(), 90);
+  const auto message_of = [](const std::function<void()>& work) -> std::string {
+    try {
+      work();
+    } catch (const jit::Error& error) {
+      return error.what();
+    }
+    return "accepted";
+  };
+  const std::string cause = file.string() + " has a damaged trial";
+  for (const char* damage : {"outcome = 'oj'", "config = '{'"}) {
+    store.add_trial(problem_, device_, {toy_, kToyOptimum, Outcome::ok, 10, 9, ""});
+    store.flush();
+    cache::Database(file, cache::Database::Mode::read_write)
+        .execute(std::string("UPDATE trials SET ") + damage);
+    EXPECT_EQ(message_of([&] { verify_trial_store(directory_.path(), 90); }), cause);
+    EXPECT_TRUE(message_of([&] {
+                  static_cast<void>(store.trials(problem_, device_, toy_));
+                }).starts_with(cause + "; the file holds only trials"));
+  }
+}
+
+TEST_F(Records, AStoreThatWasNeverWrittenIsEmpty) {
+  directory_.write("trials_sm_90.db", "");
+  EXPECT_EQ(verify_trial_store(directory_.path(), 90), "trials: 0, binaries: 0");
+  EXPECT_TRUE(read_trials(directory_.path(), 90).empty());
+}
+
 TEST_F(Records, AReplayCoversExactlyWhatWasRecorded) {
   const TuneReport report = replay(read(record(4)), {SearchKind::exhaustive, {}, {}, 0});
   EXPECT_TRUE(report.replay);
@@ -146,6 +176,9 @@ TEST_F(Records, ABadRecordingIsRefusedWithItsLine) {
       {"[1]\n", "r.jsonl:1: this is not a tilesmith recording"},
       {R"({"format":"tilesmith-recording","version":2})", "r.jsonl:1: the recording has version 2"},
       {good + R"({"type":"Trial"})", "r.jsonl:6: the type 'Trial' is not"},
+      {good + good, "r.jsonl:6: a second recording starts here"},
+      {good + R"({"type":"problem","id":0,"problem":{"m":1,"n":1,"k":1,"dtype":"f32"}})",
+       "r.jsonl:6: another problem has the id 0"},
       {good + trial, "r.jsonl:6: not valid JSON"},
       {good + trial + R"("config":{"GROUP":9},"time_us":1})",
        "r.jsonl:6: the config does not match"},
