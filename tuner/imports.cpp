@@ -54,27 +54,32 @@ Entries parse_export(const std::string& text, const fs::path& file) {
   return entries;
 }
 
-/// The store opens its files by folder, and a copy may have been given any name.
-Entries read_winners_file(const fs::path& file) {
+/// The store opens its files by folder, and this one may have any name, or be a pipe or gzipped.
+Entries parse_winners_file(const std::string& bytes, const fs::path& file) {
   std::string folder = (fs::temp_directory_path() / "tilesmith-XXXXXX").string();
   if (mkdtemp(folder.data()) == nullptr) throw jit::Error("cannot create " + folder);
-  const fs::path link = cache_file(folder, CacheFile::winners, kLargestArch);
+  const fs::path copy = cache_file(folder, CacheFile::winners, kLargestArch);
   try {
-    fs::create_symlink(fs::absolute(file), link);
+    if (std::error_code ignored; fs::file_size(file, ignored) == bytes.size()) {
+      fs::create_symlink(fs::absolute(file), copy);
+    } else if (!(std::ofstream(copy, std::ios::binary) << bytes << std::flush)) {
+      throw jit::Error(fmt::format("{}: cannot be copied to {}: {}; set TMPDIR to another folder",
+                                   file.string(), folder, std::generic_category().message(errno)));
+    }
     Entries entries = cache::read_entries(folder, kLargestArch);
     fs::remove_all(folder);
     return entries;
   } catch (const std::exception& error) {
     fs::remove_all(folder);
     std::string message = error.what();
-    if (message.starts_with(link.string())) message.replace(0, link.string().size(), file.string());
+    if (message.starts_with(copy.string())) message.replace(0, copy.string().size(), file.string());
     throw jit::InputError(message);
   }
 }
 
 Entries read_file(const fs::path& file) {
   const std::string bytes = read_whole_file(file);
-  if (bytes.starts_with("SQLite format 3")) return read_winners_file(file);
+  if (bytes.starts_with("SQLite format 3")) return parse_winners_file(bytes, file);
   try {
     return parse_export(bytes, file);
   } catch (const jit::InputError& error) {

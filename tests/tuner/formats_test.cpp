@@ -4,8 +4,10 @@
 
 #include "jit/error.hpp"
 #include "tests/tuner/toy.hpp"
+#include "tuner/formats/json_file.hpp"
 #include "tuner/formats/t1_space.hpp"
 #include "tuner/formats/t4_writer.hpp"
+#include "tuner/imports.hpp"
 #include "tuner/replay.hpp"
 
 namespace tilesmith::tuner {
@@ -72,6 +74,26 @@ TEST_F(Formats, AKernelTunerCacheReplaysClosedOpenOrGzipped) {
     EXPECT_EQ(result.best.value().time_us, 1500);
     EXPECT_EQ(result.tally.by_outcome, (std::array{2, 1, 2, 0, 0, 0}));
   }
+}
+
+TEST_F(Formats, KernelTunersFailuresNeedNoTime) {
+  const TuneResult result = search_all(directory_.write("cache.json", R"({
+    "objective": "GFLOP/s", "tune_params_keys": ["x"], "cache": {
+    "1": {"x": 1, "time": 2.0, "GFLOP/s": 50},
+    "2": {"x": 2, "GFLOP/s": "CompilationFailedConfig"},
+    "3": {"x": 3, "__error__": "RuntimeFailedConfig"},
+    "4": {"x": 4, "GFLOP/s": "InvalidConfig"}}})"))
+                                .results.at(0);
+  EXPECT_EQ(result.best.value().time_us, 2000);
+  EXPECT_EQ(result.tally.by_outcome, (std::array{1, 1, 1, 0, 0, 0}));
+}
+
+TEST_F(Formats, AGzippedWinnersFileImportsAsThePlainOne) {
+  const std::string plain = "tests/cache/first_version/sm_90.db";
+  import_winners(directory_.path() / "a", {plain});
+  const std::string packed = directory_.write("sm_90.db.gz", gzipped(read_whole_file(plain)));
+  EXPECT_EQ(import_winners(directory_.path() / "b", {packed}).winners, 3);
+  EXPECT_EQ(directory_.read("b/imported_sm_90.jsonl"), directory_.read("a/imported_sm_90.jsonl"));
 }
 
 TEST_F(Formats, T4ResultsReplayInTheirUnits) {

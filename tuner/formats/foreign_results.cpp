@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <optional>
 #include <set>
 
 #include "jit/error.hpp"
@@ -95,25 +96,37 @@ void close_open_cache(std::string& text) {
   }
 }
 
+/// A word such as "RuntimeFailedConfig", which stands in the objective's place or under a key of
+/// its own. Empty for an old version's failure, and nothing for a trial that passed.
+std::optional<std::string> failure_of(const Json& entry, const std::string& objective) {
+  constexpr double kFailedValue = 1e20;  // What old versions wrote in place of a word.
+  for (const char* key : {"__error__", objective.c_str(), "time"}) {
+    const auto value = entry.find(key);
+    if (value == entry.end()) continue;
+    if (value->is_string() && value->get<std::string>().ends_with("Config"))
+      return value->get<std::string>();
+    if (value->is_number() && value->get<double>() >= kFailedValue) return "";
+  }
+  return std::nullopt;
+}
+
 Recording read_kernel_tuner(const Json& json, std::string& place) {
-  constexpr double kFailedMs = 1e20;  // What old versions wrote in place of a word.
   Recording recording;
   recording.device.name = json.value("device_name", "");
   recording.kernel = json.value("kernel_name", "kernel");
   const auto names = json.at("tune_params_keys").get<std::vector<std::string>>();
+  const std::string objective = json.value("objective", "time");
   Collector collector;
   for (const auto& [key, entry] : json.at("cache").items()) {
     place = fmt::format(", entry \"{:.200}\"", key);
     TrialRecord trial;
     for (const std::string& name : names) trial.config[name] = value_of(entry.at(name));
-    const Json& time = entry.at("time");
-    const std::string word = time.is_string() ? time.get<std::string>() : "";
-    if (word == "InvalidConfig") continue;
-    if (word.ends_with("Config") || time.get<double>() >= kFailedMs) {
-      trial.outcome = word.starts_with("Compil") ? Outcome::compile : Outcome::launch;
-      trial.cause = word;
+    if (const auto failure = failure_of(entry, objective)) {
+      if (*failure == "InvalidConfig") continue;
+      trial.outcome = failure->starts_with("Compil") ? Outcome::compile : Outcome::launch;
+      trial.cause = *failure;
     } else {
-      trial.time_us = time.get<double>() * 1e3;
+      trial.time_us = entry.at("time").get<double>() * 1e3;
     }
     collector.add({}, recording.kernel, std::move(trial));
   }
