@@ -21,7 +21,7 @@ case ${1:-} in
     tilesmith cache export --cache "$folder/merged" >"$folder/merged.jsonl"
     for shard in $(seq "$3"); do
       [[ -e $folder/shard_$shard.jsonl ]] && continue
-      echo "Shard $shard left no winners; see its log, and run the script again." >&2
+      echo "Shard $shard wrote no export; see its log, and run the script again." >&2
       exit 1
     done
     exit

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "jit/compiler.hpp"
 #include "jit/error.hpp"
 #include "tuner/cache_files.hpp"
 #include "tuner/imports.hpp"
@@ -16,9 +17,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Winners run where there is only a driver.
+bool has_nvrtc() {
+  try {
+    jit::nvrtc_version();
+    return true;
+  } catch (const jit::Error&) {
+    return false;
+  }
+}
+
 std::string verify_winners(const fs::path& directory, int arch,
                            const std::vector<jit::StrategyPtr>& strategies) {
   const std::vector<cache::Entry> entries = cache::read_entries(directory, arch);
+  const bool knows_stale = has_nvrtc();
   int stale = 0;
   int partial = 0;
   for (const cache::Entry& entry : entries) {
@@ -29,11 +41,11 @@ std::string verify_winners(const fs::path& directory, int arch,
     const auto has_changed = [&](const jit::StrategyPtr& strategy) {
       return entry.searched.contains(strategy->name) && !was_searched(entry, *strategy);
     };
-    stale += std::ranges::any_of(strategies, has_changed) ? 1 : 0;
+    stale += knows_stale && std::ranges::any_of(strategies, has_changed) ? 1 : 0;
     partial += entry.searched.empty() ? 1 : 0;
   }
-  return fmt::format("winners: {}, of which stale: {}, partial: {}", entries.size(), stale,
-                     partial);
+  return fmt::format("winners: {}, of which stale: {}, partial: {}", entries.size(),
+                     knows_stale ? std::to_string(stale) : "unknown without NVRTC", partial);
 }
 
 }  // namespace

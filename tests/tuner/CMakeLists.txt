@@ -9,7 +9,7 @@ tilesmith_add_tests(tuner_tests
 target_compile_definitions(tuner_tests PRIVATE TILESMITH_PROGRAM="$<TARGET_FILE:tilesmith_cli>")
 target_compile_options(tuner_tests PRIVATE -O0)
 add_library(mock_nvml MODULE mock_nvml.cpp)
-set_source_files_properties(conditions_test.cpp PROPERTIES
+set_source_files_properties(conditions_test.cpp fleet_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TILESMITH_MOCK_NVML="$<TARGET_FILE:mock_nvml>")
 add_dependencies(tuner_tests tilesmith_cli mock_nvml)
 

@@ -1,5 +1,7 @@
 // Splitting work between machines, and merging and tidying what they found.
 #include <algorithm>
+#include <csignal>
+#include <cstdlib>
 #include <random>
 
 #include "cache/shipped.hpp"
@@ -62,6 +64,18 @@ TEST(Shards, AreNumberedFromOne) {
   EXPECT_EQ(parse_shard("2/8").count, 8);
   for (const char* text : {"", "3", "0/2", "3/2", "1/0", "-1/2", "1/", "/2", "1/2x", "1 of 2"}) {
     EXPECT_THROW(parse_shard(text), jit::InputError) << text;
+  }
+}
+
+TEST(Workers, OutliveASignalToTheWholeJob) {
+  const jit::CompileJob job{"empty.cu", "__global__ void f() {}", {}, {"--gpu-architecture=sm_80"}};
+  CompileWorker worker;
+  ASSERT_FALSE(worker(job, {}).image.empty());
+  for (const int number : {SIGTERM, SIGINT}) {
+    ASSERT_GT(worker.pid(), 0);
+    ASSERT_EQ(kill(worker.pid(), number), 0);
+    const Build build = worker(job, {});
+    EXPECT_FALSE(build.image.empty()) << build.log;
   }
 }
 
@@ -169,6 +183,19 @@ TEST_F(Fleet, VerifyCountsStaleWinnersAndFindsDamageInEachFile) {
     fs::resize_file(file, fs::file_size(file) / 2);
   }
   EXPECT_TRUE(std::ranges::none_of(verify(), &Finding::ok));
+}
+
+TEST_F(Fleet, VerifyNeedsNoNvrtc) {
+  options_.strategies = {load_toy(directory_, "tiled")};  // A built-in name, so that it is judged.
+  options_.search.evaluations = 1;
+  run();
+  fs::create_directory(directory_.path() / "lib");
+  fs::create_symlink(TILESMITH_MOCK_NVML, directory_.path() / "lib/libnvrtc.so");  // It is none.
+  const std::string command = "cd '" + directory_.path().string() +
+                              "' && CUDA_HOME=$PWD '" TILESMITH_PROGRAM
+                              "' cache verify --cache cache >out";
+  EXPECT_EQ(std::system(command.c_str()), 0);
+  EXPECT_NE(directory_.read("out").find("winners: 1, of which stale: unknown"), std::string::npos);
 }
 
 TEST_F(Fleet, PruneDropsOnlyWhatIsStaleOrOvertaken) {
