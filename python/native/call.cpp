@@ -107,6 +107,22 @@ void check_vector(const char* name, const Array& array, std::int64_t count, bool
   }
 }
 
+/// One value for each matrix of a batch can be as many as one for each row.
+void check_row_scales(const Array& scales, const Shape& batch, std::int64_t rows) {
+  if (!scales.is_valid()) return;
+  std::span<const std::int64_t> shape = shape_of(scales);
+  while (!shape.empty() && shape.front() == 1) shape = shape.subspan(1);
+  Shape all_rows = batch;
+  all_rows.insert(all_rows.end(), {rows, 1});
+  if (shape.size() <= 2 || std::ranges::equal(shape, std::span(all_rows).last(std::min(
+                                                         shape.size(), all_rows.size())))) {
+    return;
+  }
+  throw std::invalid_argument(
+      fmt::format("scale_a has shape {}; one value for each row is {} or {}",
+                  to_text(shape_of(scales)), to_text(Shape{rows, 1}), to_text(all_rows)));
+}
+
 std::int32_t scale_of(const char* name, const Array& array, std::int64_t count, bool of_rows) {
   if (!array.is_valid()) return TILESMITH_SCALE_NONE;
   if (array.size() == 1) return TILESMITH_SCALE_TENSOR;
@@ -126,6 +142,7 @@ void take_matrices(Call& call, const Arguments& given) {
                                             to_text(shape_of(given.a)), a.cols,
                                             to_text(shape_of(given.b)), b.rows));
   }
+  check_row_scales(given.scale_a, batch, a.rows);
   call.shape = batch;
   if (given.a.ndim() > 1) call.shape.push_back(a.rows);
   if (given.b.ndim() > 1) call.shape.push_back(b.cols);

@@ -109,6 +109,8 @@ A, B, SQUARE, TALL = zeros(2, 4), zeros(4, 3), zeros(4, 4), zeros(3, 3)
         (A, B, {"bias": zeros(6)[::2]}, ValueError, "bias.*contiguous"),
         (SQUARE, SQUARE, {"scale_a": zeros(1, 4)}, ValueError, "each of 4 rows"),
         (SQUARE, SQUARE, {"scale_b": zeros(4, 1)}, ValueError, "each of 4 columns"),
+        (zeros(2, 2, 4), B, {"scale_a": zeros(2, 1, 1)}, ValueError, r"\(2, 1\) or \(2, 2, 1\)"),
+        (zeros(5, 2, 4), B, {"scale_a": zeros(2, 5, 1)}, ValueError, "one value for each row"),
         (A, B, {"activation": "tanh"}, ValueError, "one of: none relu gelu gelu_tanh silu"),
         (A, B.astype("f2"), {}, TypeError, "b is f16, but a is f32"),
         (A.astype("i8"), B.astype("i8"), {}, TypeError, "a must be float16"),
