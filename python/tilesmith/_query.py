@@ -1,5 +1,6 @@
 """Says which kernel serves a problem."""
 
+import re
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,11 +37,12 @@ def _parameter(text: str) -> int | bool | str:
 
 def _loaded_kernel(problem: Problem) -> Kernel:
     plan = _cache.plan(_native.Call.from_fields(vars(problem) | {"bias": int(problem.bias)}))
-    settings = (setting.partition("=") for setting in plan.config.split())
+    # A string may hold spaces, but no "=".
+    settings = re.findall(r"(\w+)=([^=]*)(?: |$)", plan.config)
     return Kernel(
         plan.match,
         plan.strategy,
-        {name: _parameter(value) for name, _, value in settings},
+        {name: _parameter(value) for name, value in settings},
         plan.shipped,
         plan.time_us or None,
         plan.vendor_us or None,

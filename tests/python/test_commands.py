@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -81,6 +82,14 @@ def test_query_works_with_or_without_a_gpu():
     assert tilesmith.query(Problem(8, 8, 8, function=TWICE)).match in ("nearest", "default")
     with pytest.raises(ValueError, match="lda is 2"):
         tilesmith.query(Problem(8, 8, 8, lda=2))
+
+
+def test_query_keeps_the_spaces_in_a_parameters_value(monkeypatch):
+    plan = SimpleNamespace(match="exact", strategy="s", shipped=False, time_us=0, vendor_us=0)
+    plan.config, plan.warning = "A=-1 T=unsigned int U= V=true", ""
+    monkeypatch.setattr(_cache, "plan", lambda call: plan)
+    config = tilesmith.query(Problem(8, 8, 8)).config
+    assert config == {"A": -1, "T": "unsigned int", "U": "", "V": True}
 
 
 def test_query_reads_the_open_cache(empty_cache):
