@@ -75,6 +75,48 @@ def test_a_forward_derivative_is_never_dropped(gpu):
         assert_close(tilesmith.matmul(x, weight.T), x @ weight.T)
 
 
+def test_nested_transforms_never_drop_a_forward_derivative(gpu):
+    a, b, jvp = torch.randn(2, 4), torch.randn(4, 3), torch.func.jvp
+    one = (torch.ones(2, 3),)
+
+    def inner(x):
+        return jvp(lambda y: tilesmith.matmul(x, b) * y, one, one)[1]
+
+    assert_close(inner(a), a @ b)
+    for function in (inner, torch.vmap(lambda x: tilesmith.matmul(x, b))):
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            jvp(function, (a,), (a,))
+
+
+def test_a_layers_backward_pass_keeps_a_forward_derivative(gpu):
+    x, weight, tangent = leaf(2, 4), leaf(3, 4), leaf(2, 3).detach()
+    y = tilesmith.torch.linear(x, weight)
+    with forward_ad.dual_level():
+        grads = torch.autograd.grad(y, (x, weight), forward_ad.make_dual(y.detach(), tangent))
+        tangents = [forward_ad.unpack_dual(grad).tangent for grad in grads]
+    assert_close(tangents, [tangent @ weight, tangent.T @ x])
+
+
+@pytest.mark.parametrize("ours", [tilesmith.torch.linear, lambda x, w: tilesmith.matmul(x, w.T)])
+def test_gradients_without_plain_memory(gpu, ours):
+    inputs, jacobian = (leaf(5, 2, 4), leaf(3, 4)), torch.autograd.functional.jacobian
+    assert_close(jacobian(ours, inputs, vectorize=True), jacobian(F.linear, inputs))
+    grads = torch.autograd.grad(ours(*inputs).sgn().sum(), inputs)
+    assert_close(grads, [torch.zeros_like(x) for x in inputs])
+
+
+def test_gradients_of_a_batch_of_single_rows(gpu):
+    b = leaf(4, 3)
+    for a in (leaf(1, 1, 4).expand(5, 1, 4), leaf(5, 1, 8)[..., ::2]):
+        assert_close(*(torch.autograd.grad(y.sum(), b) for y in (tilesmith.matmul(a, b), a @ b)))
+
+
+def test_gradient_of_a_bias_with_more_dimensions_than_the_input(gpu):
+    x, weight, bias = leaf(4), leaf(3, 4), leaf(1, 3)
+    results = tilesmith.torch.linear(x, weight, bias), F.linear(x, weight, bias)
+    assert_close(*(torch.autograd.grad(y.sum(), bias) for y in results))
+
+
 def test_a_lazily_negated_view_is_not_read_as_it_is_stored(gpu):
     x, weight = torch.randn(2, 1, dtype=torch.complex64).conj().imag, torch.randn(3, 1)
     assert_close(tilesmith.torch.linear(x, weight), F.linear(x, weight))

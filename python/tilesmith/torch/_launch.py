@@ -1,10 +1,13 @@
 """Runs calls on real tensors, with PyTorch's device, stream and allocator."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _functorch
+from torch._functorch import pyfunctorch
 from torch.autograd import forward_ad
 
 from tilesmith import _cache, _native, _workload
@@ -20,6 +23,8 @@ def capsule(tensor: Tensor | None) -> object:
         return None
     if tensor.is_neg():
         raise ValueError("a view is negated, but its memory is not; pass its resolve_neg()")
+    if tensor._is_zerotensor():
+        raise ValueError("a tensor of zeros has no memory; pass its clone()")
     # Tensor.__dlpack__ refuses parameters and takes several times as long.
     return torch._C._to_dlpack(tensor)
 
@@ -36,7 +41,7 @@ def is_traced(*tensors: Tensor | None) -> bool:
     if torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack():
         return True
     for x in tensors:
-        if x is not None and type(x) not in PLAIN_TYPES:
+        if x is not None and (type(x) not in PLAIN_TYPES or _functorch.is_legacy_batchedtensor(x)):
             return True
     return torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
 
@@ -45,11 +50,32 @@ def needs_grad(*tensors: Tensor | None) -> bool:
     return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
 
 
+def _is_dual(x: Tensor) -> bool:
+    if not torch._C._are_functorch_transforms_active():
+        return forward_ad.unpack_dual(x).tangent is not None
+    # Each of torch.func's nested transforms sees only its own tangent.
+    inner = pyfunctorch.retrieve_current_functorch_interpreter()
+    if (
+        inner.key() == _functorch.TransformType.Jvp
+        and forward_ad.unpack_dual(x).tangent is not None
+    ):
+        return True
+    if _functorch.maybe_get_level(x) == inner.level():
+        x = _functorch.get_unwrapped(x)
+    with inner.lower():
+        return _is_dual(x)
+
+
 def has_tangent(*tensors: Tensor | None) -> bool:
     """A launch would drop a forward-mode derivative in silence."""
     return forward_ad._current_level >= 0 and any(
-        isinstance(x, Tensor) and forward_ad.unpack_dual(x).tangent is not None for x in tensors
+        isinstance(x, Tensor) and _is_dual(x) for x in tensors
     )
+
+
+def stacked_rows(x: Tensor) -> Tensor:
+    """As `flatten(0, -2)`, which takes neither a vector nor a batch of gradients."""
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
 def with_gradient(

@@ -49,9 +49,7 @@ def linear(
     if (
         not (_launch.on_gpu(input) and _is_ordinary(input) and _is_ordinary(weight))
         or weight.ndim != 2
-        or not (bias is None or _is_ordinary(bias))
-        or torch._C._are_functorch_transforms_active()
-        or _launch.has_tangent(input, weight, bias)
+        or not (bias is None or (_is_ordinary(bias) and bias.ndim <= input.ndim))
     ):
         return F.linear(input, weight, bias)
     if torch.is_autocast_enabled("cuda"):
@@ -61,6 +59,8 @@ def linear(
 
 
 def _product(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> Tensor:
+    if torch._C._are_functorch_transforms_active() or _launch.has_tangent(input, weight, bias):
+        return F.linear(input, weight, bias)
     if _launch.is_traced(input, weight, bias):
         result: Tensor = torch.ops.tilesmith.linear.default(input, weight, bias, match)
         return result
@@ -106,7 +106,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     if needs_input:
         grad_input = _product(grad, weight.t(), None, ctx.match)
     if needs_weight:
-        left, right = (x.unsqueeze(0).flatten(0, -2).t() for x in (grad, input))
+        left, right = (_launch.stacked_rows(x).t() for x in (grad, input))
         grad_weight = _product(left, right, None, ctx.match)
     if needs_bias:
         grad_bias = grad.sum_to_size(ctx.bias_shape)

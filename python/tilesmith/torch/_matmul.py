@@ -149,12 +149,16 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     left, grad = (a, grad) if a.ndim > 1 else (a.unsqueeze(0), grad.unsqueeze(-2))
     if needs_bias:
         grad_bias = grad.sum_to_size(grad.shape[-1]).reshape(ctx.bias_shape)
+    if grad._is_zerotensor():  # It has no memory.
+        grad = grad.clone()
     grad = grad.to(a.dtype).contiguous()
     if needs_a:
         grad_a = _product(ctx, grad, right.mT).sum_to_size(left.shape).reshape(a.shape)
     if needs_b:
         if right.ndim == 2:  # The sum over the batch is then part of the product.
-            left, grad = left.flatten(0, -2), grad.flatten(0, -2)
+            left, grad = _launch.stacked_rows(left), _launch.stacked_rows(grad)
+            if a.ndim > 2 and a.shape[-2] == 1:  # Single rows may be spaced in any way.
+                left = left.contiguous()
         grad_b = _product(ctx, left.mT, grad).sum_to_size(right.shape).reshape(b.shape)
     return grad_a, grad_b, grad_c, grad_bias, *(None for _ in rest)
 
