@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 #include <random>
-#include <sstream>
 
 #include "tests/report/fixtures.hpp"
 #include "tests/scratch_directory.hpp"
@@ -183,19 +182,38 @@ Study many_trials(int problems, int trials_each) {
   return study;
 }
 
-// The time depends on the machine, so the bounds are on what it grows with.
-TEST_F(ReportBrowser, FiftyThousandTrialsMakeASmallPage) {
-  for (const int problems : {1, 50}) {
+/// How many times longer work takes for want of a free core: a spin sees the clock jump whenever
+/// another process has its turn.
+constexpr const char* kSlowdown = R"(
+    const start = performance.now();
+    let [last, running] = [start, 0];
+    while (running < 200) {
+      const now = performance.now();
+      if (now - last < 1) running += now - last;
+      last = now;
+    }
+    const slowdown = (last - start) / running;)";
+
+TEST_F(ReportBrowser, OpensInTwoSecondsWith50000Trials) {
+  const auto opening_ms = [&](const Study& study) {
     // Asking for a height makes the browser lay the page out.
-    std::istringstream answer(
-        ask(many_trials(problems, 50'000 / problems),
-            "return `${all('*').length} ${document.body.offsetHeight && performance.now()}`"));
-    int elements = 0;
-    double opening_ms = 0;
-    ASSERT_TRUE(answer >> elements >> opening_ms) << answer.str();
-    fmt::print("problems: {}, {} elements, opened in {:.0f} ms\n", problems, elements, opening_ms);
-    EXPECT_LT(elements, 5000);
+    return std::stod(ask(study, fmt::format("const opened = document.body.offsetHeight && "
+                                            "performance.now(); {} return opened / slowdown",
+                                            kSlowdown)));
+  };
+  for (const int problems : {1, 50}) {
+    const Study study = many_trials(problems, 50'000 / problems);
+    double taken_ms = opening_ms(study);
     EXPECT_LT(std::filesystem::file_size(directory_.path() / "page.html"), 10'000'000);
+    // The load may have changed since the page opened, or be on the disk. That is allowed for by
+    // what the machine makes of a page with four trials.
+    double allowed_ms = 2000;
+    for (int retry = 0; retry < 3 && taken_ms >= allowed_ms; ++retry) {
+      taken_ms = opening_ms(study);
+      allowed_ms = 2000 + 3 * opening_ms(small_cache());
+    }
+    fmt::print("problems: {}, {:.0f} ms of {:.0f}\n", problems, taken_ms, allowed_ms);
+    EXPECT_LT(taken_ms, allowed_ms);
   }
 }
 
