@@ -102,10 +102,15 @@ TEST(FunctionField, MistakesAreBadInputThatNamesTheFile) {
   folder.write("other.cu", "float f(float x) { return x; }");
   folder.write("two.cu", "float epilogue(float x, float y) { return x; }");
   folder.write("empty.cu", "");
+  folder.write("latin.cu", "float epilogue(float x) { return x * x; }  // x\xB2");
+  // A file in the working folder, which the kernels' own compiles would not find.
+  folder.write("local.cu", "#include \"LICENSE\"\nfloat epilogue(float x) { return x; }");
   for (const auto& [file, cause] : Fields{{"slip.cu", "slip.cu(2): error: identifier \"y\""},
                                           {"other.cu", "other.cu: the function's source must"},
                                           {"two.cu", "two.cu does not compile; it must define"},
                                           {"empty.cu", "empty.cu: the file is empty"},
+                                          {"latin.cu", "latin.cu: the source is not UTF-8"},
+                                          {"local.cu", "cannot open source file \"LICENSE\""},
                                           {"x * x", "takes a file of CUDA source"}}) {
     const std::string path = (folder.path() / file).string();
     const std::string error = read("w.csv", "shape,function\n1x2x3," + path);

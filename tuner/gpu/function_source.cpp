@@ -10,6 +10,7 @@
 #include "jit/compiler.hpp"
 #include "jit/device.hpp"
 #include "jit/error.hpp"
+#include "jit/source_scan.hpp"
 #include "jit/target.hpp"
 
 namespace tilesmith::tuner {
@@ -67,7 +68,8 @@ jit::CompileJob job_for(const jit::Problem& problem, std::string_view kernel, in
       .source = fmt::format(kPrelude, input.include, output.include, input.name, output.name,
                             device_type(jit::accumulator_dtype(problem.dtype)).name, kFunctionFile,
                             has_function ? "::epilogue(x)" : "x", kernel),
-      .headers = {{std::string(kFunctionFile), has_function ? problem.function->source : "\n"}},
+      .headers = {{std::string(kFunctionFile),
+                   has_function ? jit::with_bracketed_includes(problem.function->source) : "\n"}},
       .options = jit::compile_options(jit::usable_target("", device, jit::nvrtc_architectures()))};
 }
 

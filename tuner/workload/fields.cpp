@@ -218,6 +218,14 @@ jit::Problem problem_from_fields(const Fields& given, const std::filesystem::pat
   }
 }
 
+void require_utf8(std::string_view what, const std::string& text) {
+  try {
+    static_cast<void>(nlohmann::json(text).dump());
+  } catch (const nlohmann::json::type_error&) {
+    throw InputError(fmt::format("{} is not UTF-8; save the file as UTF-8", what));
+  }
+}
+
 WorkloadRow row_from_fields(Fields fields, const std::filesystem::path& folder) {
   const auto group = fields.extract("group");
   WorkloadRow row{group ? group.mapped() : "", problem_from_fields(fields, folder)};
@@ -228,11 +236,7 @@ WorkloadRow row_from_fields(Fields fields, const std::filesystem::path& folder) 
     row.calls = parse_whole_number("calls", calls);
     if (row.calls < 1) throw InputError(fmt::format("calls is {}; it must be 1 or more", calls));
   }
-  try {
-    static_cast<void>(nlohmann::json(row.group).dump());  // As the reports will.
-  } catch (const nlohmann::json::type_error&) {
-    throw InputError("the group's name is not UTF-8; save the file as UTF-8");
-  }
+  require_utf8("the group's name", row.group);
   return row;
 }
 

@@ -25,4 +25,7 @@ double parse_scalar(std::string_view name, const std::string& text);
 /// Takes `group` and `calls` beside a problem's fields, all by their canonical names.
 WorkloadRow row_from_fields(Fields fields, const std::filesystem::path& folder);
 
+/// Throws InputError, which names `what`, for text that the cache and the reports could not hold.
+void require_utf8(std::string_view what, const std::string& text);
+
 }  // namespace tilesmith::tuner

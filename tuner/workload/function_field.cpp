@@ -27,6 +27,7 @@ const jit::Function* function_of_field(const std::string& value,
   }
   try {
     if (source.empty()) throw jit::InputError("the file is empty; it must define `epilogue`");
+    require_utf8("the source", source);
     problem.function = jit::function_from(source);
   } catch (const jit::InputError& error) {
     throw jit::InputError(fmt::format("{}: {}", name, error.what()));
