@@ -1,11 +1,14 @@
 #include "tuner/cache_files.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <string>
 
 #include "jit/device.hpp"
+#include "jit/error.hpp"
 
 namespace tilesmith::tuner {
 
@@ -19,8 +22,13 @@ fs::path cache_file(const fs::path& directory, CacheFile kind, int arch) {
 
 std::vector<int> cached_architectures(const fs::path& directory, CacheFile kind) {
   std::vector<int> found;
-  std::error_code ignored;
-  for (const auto& file : fs::directory_iterator(directory, ignored)) {
+  std::error_code error;
+  const fs::directory_iterator files(directory, error);
+  if (error && error != std::errc::no_such_file_or_directory &&
+      error != std::errc::not_a_directory) {
+    throw jit::Error(fmt::format("{}: cannot be listed: {}", directory.string(), error.message()));
+  }
+  for (const auto& file : files) {
     const std::string name = file.path().filename().string();
     const std::size_t digits = std::min(name.find_first_of("123456789"), name.size());
     int arch = 0;

@@ -101,6 +101,16 @@ TEST_F(Survival, AReadOnlyFolderGivesAMessageAndCanStillBeRead) {
   expect_the_cache_is_as_it_was();
 }
 
+TEST_F(Survival, AFolderThatCannotBeListedDoesNotPassForAnEmptyOne) {
+  fs::permissions(options_.cache_directory, fs::perms::none);
+  const auto verify = [&] {
+    give_up_root();
+    verify_cache(options_.cache_directory, options_.strategies);
+  };
+  EXPECT_EXIT(exit_after(verify), testing::ExitedWithCode(1), "cache: cannot be listed");
+  fs::permissions(options_.cache_directory, fs::perms::owner_all);
+}
+
 TEST_F(Tune, ADamagedBinaryIsNoticedAndCompiledAgain) {
   options_.search.kind = SearchKind::exhaustive;
   run();
