@@ -1,10 +1,13 @@
 #include "tuner/tune.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <exception>
 #include <thread>
 #include <utility>
 
+#include "cache/snapshot.hpp"
 #include "jit/error.hpp"
 #include "tuner/imports.hpp"
 #include "tuner/lane.hpp"
@@ -105,6 +108,33 @@ class Run {
     commons_.options.on_progress(progress);
   }
 
+  /// Rows that differ only in such things as alpha or padding share one entry and one search.
+  void report_repeats() {
+    const TuneOptions& options = commons_.options;
+    std::vector<TuneResult>& results = commons_.report.results;
+    std::optional<cache::Snapshot> winners;
+    for (const auto& [row, first] : repeats_) {
+      const WorkloadRow own = results[row].row;
+      const jit::Problem& tuned = results[first].row.problem;
+      if (results[first].best && own.problem != tuned) {
+        if (!winners) winners.emplace(options.cache_directory, options.device.arch);
+        std::optional<cache::Entry> entry = winners->find(cache::entry_key(tuned, options.device));
+        if (entry) entry->kernel.strategy = winners->strategy_of(*entry);
+        if (entry && !jit::can_serve(entry->kernel, own.problem, options.device)) {
+          results[row].status = TuneResult::Status::not_served;
+          results[row].notes = {fmt::format(
+              "it shares a cache entry with {}, whose winner does not take it; to have one that "
+              "does, tune it alone",
+              jit::describe(tuned))};
+          continue;
+        }
+      }
+      results[row] = results[first];
+      results[row].row = own;
+      results[row].tally = {};
+    }
+  }
+
   TuneReport conclude() {
     TuneReport& report = commons_.report;
     std::vector<TuneResult>& results = report.results;
@@ -113,12 +143,7 @@ class Run {
         })) {
       throw jit::InputError(*commons_.input_error);
     }
-    for (const auto& [row, first] : repeats_) {
-      const WorkloadRow own = results[row].row;
-      results[row] = results[first];
-      results[row].row = own;
-      results[row].tally = {};
-    }
+    report_repeats();
     report.device = commons_.options.device;
     report.gpus = static_cast<int>(commons_.lanes.size());
     report.binaries_compiled = commons_.pool.compiled();

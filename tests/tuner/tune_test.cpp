@@ -247,6 +247,23 @@ TEST_F(Tune, RowsThatNeedOrAllowNoWorkDoNotStopTheOthers) {
   EXPECT_EQ(results[4].best.value().config, results[3].best.value().config);
 }
 
+TEST_F(Tune, ARowThatSharesAnEntryIsTunedOnlyIfTheWinnerTakesIt) {
+  options_.strategies.push_back(load_toy(directory_, "scaling", "supports: [alpha_beta]"));
+  options_.search.kind = SearchKind::exhaustive;
+  for (const std::string fastest : {"toy", "scaling"}) {
+    gpu_.answer = [&](const jit::Problem&, const jit::Kernel& kernel) {
+      return Trial{Outcome::ok, kernel.strategy->name == fastest ? 1.0 : 2.0, 0, ""};
+    };
+    const jit::Problem plain = problem_of(fastest == "toy" ? "8x8x8" : "9x8x8");
+    jit::Problem scaled = plain;
+    scaled.alpha = 2;
+    const auto results = run({{"", plain}, {"", scaled}}).results;
+    EXPECT_EQ(results[0].best.value().strategy, fastest);
+    EXPECT_EQ(results[1].status, fastest == "toy" ? Status::not_served : Status::tuned);
+    EXPECT_EQ(results[1].best.has_value(), fastest == "scaling");
+  }
+}
+
 TEST_F(Tune, AProblemTooLargeForTheCardIsRefusedBeforeAnyWork) {
   options_.card_bytes = 80'000'000'000;
   const TuneResult result = run({{"", problem_of("200000x200000x8")}}).results.at(0);
