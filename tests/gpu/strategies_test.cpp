@@ -135,9 +135,9 @@ TEST_P(StrategyTest, DefaultsLeaveThePaddingOfAlignedRowsAlone) {
   problem.n = 47;
   problem.k = 64;
   problem.b.ld = problem.d.ld = 48;
-  problem.dtype = problem.out_dtype = jit::DType::f16;
-  if (jit::why_not_applicable(*strategy, jit::completed(problem), device)) {
-    problem.dtype = problem.out_dtype = jit::DType::f32;
+  for (const jit::DType dtype : {jit::DType::f16, jit::DType::f32, jit::DType::f64}) {
+    problem.dtype = problem.out_dtype = dtype;
+    if (!jit::why_not_applicable(*strategy, jit::completed(problem), device)) break;
   }
   problem = jit::completed(problem);
   const auto config = jit::default_config(strategy, problem, device);
