@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "cache/snapshot.hpp"
+#include "cache/catalogue.hpp"
 #include "jit/error.hpp"
 #include "tuner/imports.hpp"
 #include "tuner/lane.hpp"
@@ -110,24 +110,23 @@ class Run {
 
   /// Rows that differ only in such things as alpha or padding share one entry and one search.
   void report_repeats() {
+    if (repeats_.empty()) return;
     const TuneOptions& options = commons_.options;
     std::vector<TuneResult>& results = commons_.report.results;
-    std::optional<cache::Snapshot> winners;
+    cache::Catalogue winners(options.cache_directory, options.device.arch);
     for (const auto& [row, first] : repeats_) {
       const WorkloadRow own = results[row].row;
       const jit::Problem& tuned = results[first].row.problem;
-      if (results[first].best && own.problem != tuned) {
-        if (!winners) winners.emplace(options.cache_directory, options.device.arch);
-        std::optional<cache::Entry> entry = winners->find(cache::entry_key(tuned, options.device));
-        if (entry) entry->kernel.strategy = winners->strategy_of(*entry);
-        if (entry && !jit::can_serve(entry->kernel, own.problem, options.device)) {
-          results[row].status = TuneResult::Status::not_served;
-          results[row].notes = {fmt::format(
-              "it shares a cache entry with {}, whose winner does not take it; to have one that "
-              "does, tune it alone",
-              jit::describe(tuned))};
-          continue;
-        }
+      const auto entry = results[first].best && own.problem != tuned
+                             ? winners.exact(tuned, options.device)
+                             : std::nullopt;
+      if (entry && !jit::can_serve(entry->kernel, own.problem, options.device)) {
+        results[row].status = TuneResult::Status::not_served;
+        results[row].notes = {fmt::format(
+            "it shares a cache entry with {}, whose winner does not take it; to have one that "
+            "does, tune it alone",
+            jit::describe(tuned))};
+        continue;
       }
       results[row] = results[first];
       results[row].row = own;
