@@ -64,6 +64,17 @@ TEST(CompileWorker, ACrashCostsOneJob) {
   EXPECT_FALSE(worker(job_of(""), {}).image.empty());
 }
 
+TEST(CompileWorker, OutlivesASignalToTheWholeJob) {
+  CompileWorker worker;
+  ASSERT_FALSE(worker(job_of(""), {}).image.empty());
+  for (const int number : {SIGTERM, SIGINT}) {
+    ASSERT_GT(worker.pid(), 0);
+    ASSERT_EQ(kill(worker.pid(), number), 0);
+    const Build build = worker(job_of(""), {});
+    EXPECT_FALSE(build.image.empty()) << build.log;
+  }
+}
+
 TEST(CompileWorker, AStallCostsOneJob) {
   CompileWorker worker(3s);
   // On a busy machine, loading NVRTC can pass for a stall too.

@@ -1,6 +1,5 @@
 // Splitting work between machines, and merging and tidying what they found.
 #include <algorithm>
-#include <csignal>
 #include <cstdlib>
 #include <random>
 
@@ -64,18 +63,6 @@ TEST(Shards, AreNumberedFromOne) {
   EXPECT_EQ(parse_shard("2/8").count, 8);
   for (const char* text : {"", "3", "0/2", "3/2", "1/0", "-1/2", "1/", "/2", "1/2x", "1 of 2"}) {
     EXPECT_THROW(parse_shard(text), jit::InputError) << text;
-  }
-}
-
-TEST(Workers, OutliveASignalToTheWholeJob) {
-  const jit::CompileJob job{"empty.cu", "__global__ void f() {}", {}, {"--gpu-architecture=sm_80"}};
-  CompileWorker worker;
-  ASSERT_FALSE(worker(job, {}).image.empty());
-  for (const int number : {SIGTERM, SIGINT}) {
-    ASSERT_GT(worker.pid(), 0);
-    ASSERT_EQ(kill(worker.pid(), number), 0);
-    const Build build = worker(job, {});
-    EXPECT_FALSE(build.image.empty()) << build.log;
   }
 }
 

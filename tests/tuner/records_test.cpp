@@ -4,6 +4,7 @@
 
 #include "cache/shipped.hpp"
 #include "jit/error.hpp"
+#include "tests/jit/fixture.hpp"
 #include "tests/tuner/toy.hpp"
 #include "tuner/figures.hpp"
 #include "tuner/gpu/protocol.hpp"
@@ -85,22 +86,14 @@ TEST_F(Records, ADamagedOrNewerStoreIsRefusedAndLeftAlone) {
 TEST_F(Records, ADamagedTrialIsFoundAndItsFileIsNamed) {
   TrialStore store(directory_.path(), 90);
   const std::filesystem::path file = trial_store_file(directory_.path(), 90);
-  const auto message_of = [](const std::function<void()>& work) -> std::string {
-    try {
-      work();
-    } catch (const jit::Error& error) {
-      return error.what();
-    }
-    return "accepted";
-  };
   const std::string cause = file.string() + " has a damaged trial";
   for (const char* damage : {"outcome = 'oj'", "config = '{'"}) {
     store.add_trial(problem_, device_, {toy_, kToyOptimum, Outcome::ok, 10, 9, ""});
     store.flush();
     cache::Database(file, cache::Database::Mode::read_write)
         .execute(std::string("UPDATE trials SET ") + damage);
-    EXPECT_EQ(message_of([&] { verify_trial_store(directory_.path(), 90); }), cause);
-    EXPECT_TRUE(message_of([&] {
+    EXPECT_EQ(jit::error_of<jit::Error>([&] { verify_trial_store(directory_.path(), 90); }), cause);
+    EXPECT_TRUE(jit::error_of<jit::Error>([&] {
                   static_cast<void>(store.trials(problem_, device_, toy_));
                 }).starts_with(cause + "; the file holds only trials"));
   }

@@ -49,12 +49,16 @@ TEST(Emit, ABuiltInStrategysSourceCompilesAloneToTheSameKernels) {
 
 class Check : public Program {
  protected:
+  /// Writes both files, and gives the strategy's. `keys` are those after `name` and `source`.
+  [[nodiscard]] std::string strategy(const std::string& source, const std::string& keys) const {
+    directory_.write("mine.cu", source);
+    return directory_.write("mine.yaml", "name: mine\nsource: mine.cu\n" + keys);
+  }
+
   /// `launch` is the step's fields but its grid.
   [[nodiscard]] Ran check(const std::string& source, const std::string& launch,
                           const std::string& flags = "") const {
-    directory_.write("mine.cu", source);
-    const std::string file = directory_.write(
-        "mine.yaml", "name: mine\nsource: mine.cu\nlaunch: {grid: [1], " + launch + "}\n");
+    const std::string file = strategy(source, "launch: {grid: [1], " + launch + "}\n");
     return run("check " + file + " --compile 1 " + flags);
   }
 };
@@ -82,7 +86,7 @@ TEST_F(Check, ShowsSharedMemoryAndOccupancy) {
 }
 
 TEST_F(Check, ShowsWhatPtxasIgnoresOrSerialises) {
-  directory_.write("mine.cu", R"(
+  const std::string source = R"(
     __device__ __noinline__ float other(float x) { return x * x; }
     extern "C" __global__ void ignored() { asm volatile("setmaxnreg.dec.sync.aligned.u32 24;"); }
     extern "C" __global__ void serial(float* d, long long tile) {
@@ -95,9 +99,8 @@ TEST_F(Check, ShowsWhatPtxasIgnoresOrSerialises) {
       }
       asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;");
       *d = w + x + y + z;
-    })");
-  const Ran ran = run("check --compile 1 " + directory_.write("mine.yaml", R"(name: mine
-source: mine.cu
+    })";
+  const Ran ran = run("check --compile 1 " + strategy(source, R"(
 target: sm_90a
 launch: {kernel: ignored, grid: [1], block: [128], args: []})"));
   EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
@@ -161,9 +164,7 @@ INSTANTIATE_TEST_SUITE_P(
     [](const auto& test) { return test.param.name; });
 
 TEST_F(Check, ALaunchBeyondTheDeviceFailsWithoutCompiling) {
-  directory_.write("mine.cu", kernel(""));
-  const Ran ran = run("check " + directory_.write("mine.yaml", R"(name: mine
-source: mine.cu
+  const Ran ran = run("check " + strategy(kernel(""), R"(
 parameters: {BYTES: [0, 1000000]}
 launch: {kernel: f, grid: [1], block: [32], shared_memory: BYTES, args: [d, n]})"));
   EXPECT_EQ(ran.status, 1);
@@ -171,9 +172,7 @@ launch: {kernel: f, grid: [1], block: [32], shared_memory: BYTES, args: [d, n]})
 }
 
 TEST_F(Check, TheLaunchesOfALargeSpaceMeetEveryValue) {
-  directory_.write("mine.cu", kernel(""));
-  const Ran ran = run("check " + directory_.write("mine.yaml", R"(name: mine
-source: mine.cu
+  const Ran ran = run("check " + strategy(kernel(""), R"(
 parameters: {MANY: {from: 1, to: 1500}, THREADS: [32, 2048]}
 launch: {kernel: f, grid: [1], block: [THREADS], args: [d, n]})"));
   EXPECT_EQ(ran.status, 1);
@@ -181,9 +180,7 @@ launch: {kernel: f, grid: [1], block: [THREADS], args: [d, n]})"));
 }
 
 TEST_F(Check, AllIsAllThoughTheDefaultIsOutOfFocus) {
-  directory_.write("mine.cu", kernel("static_assert(X != 3);"));
-  const Ran ran = run("check --compile all " + directory_.write("mine.yaml", R"(name: mine
-source: mine.cu
+  const Ran ran = run("check --compile all " + strategy(kernel("static_assert(X != 3);"), R"(
 parameters: {X: [1, 2, 3]}
 focus: [X > 1]
 default: {X: 1}
@@ -194,9 +191,7 @@ launch: {kernel: f, grid: [1], block: [32], args: [d, n]})"));
 }
 
 TEST_F(Check, ARefusalBlamesTheFlagThatWasGiven) {
-  directory_.write("mine.cu", kernel(""));
-  const std::string file = directory_.write("mine.yaml", R"(name: mine
-source: mine.cu
+  const std::string file = strategy(kernel(""), R"(
 applies: [dtype == "f32", layout == "nt"]
 launch: {kernel: f, grid: [1], block: [32], args: [d, n]})");
   EXPECT_TRUE(has(run("check --beta 1 " + file).err,
