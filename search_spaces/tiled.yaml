@@ -15,6 +15,7 @@ parameters:
   LANES_M: [4, 8]         # A warp's lanes along m; the rest lie along n.
   MIN_BLOCKS: [1, 2, 3, 4]  # Blocks that an SM must hold: it caps the registers.
   GROUP: [1, 8, 16]       # Tiles along m that are numbered together.
+  SPLIT_K: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 22, 32, 64]
 
 derived:
   CHUNK: 16 / in_bytes
@@ -29,8 +30,12 @@ derived:
   TILES_M: ceil_div(m, TILE_M)
   TILES_N: ceil_div(n, TILE_N)
   TILES: TILES_M * TILES_N * batch
-  TILES_PER_SM: ceil_div(TILES, device.sm_count)
+  TILES_PER_SM: ceil_div(TILES * SPLIT_K, device.sm_count)
   BATCHED: batch > 1
+  SPLITS: SPLIT_K > 1
+  K_BLOCKS: ceil_div(k, TILE_K * SPLIT_K)
+  FOURS: batch * m * ceil_div(n, 4)
+  SPLIT_NS: 1500 + FOURS * SPLIT_K / 120 if SPLITS else 0
   WARPS_PER_SM: min(TILES_PER_SM, MIN_BLOCKS) * THREADS / 32
   # Instructions that one warp issues for one k block.
   ISSUES: TILE_K * (THREAD_M * THREAD_N + 3 * (THREAD_M + THREAD_N) / CHUNK) + 2 * STAGED + 60
@@ -46,14 +51,20 @@ constraints:
   - THREADS * MIN_BLOCKS <= device.max_threads_per_sm
   - SHARED_BYTES <= device.shared_memory_per_block
   - (SHARED_BYTES + 1024) * MIN_BLOCKS <= device.shared_memory_per_sm or MIN_BLOCKS == 1
+  - not SPLITS or in_bytes == 4 and (SPLIT_K - 1) * K_BLOCKS * TILE_K < k and FOURS < 1000000000
 
 focus:
   - TILE_M < 2 * max(m, 16) and TILE_N < 2 * max(n, 16)
   - TILE_K * THREAD_M * THREAD_N <= 2048
   - MIN_BLOCKS == 1 or REGISTER_CAP < 255
   - GROUP == 8 or TILES_PER_SM > MIN_BLOCKS
+  # A split must fill the last wave better.
+  - >-
+    not SPLITS or k >= 128 * SPLIT_K and TILES_PER_SM <= 8 * MIN_BLOCKS
+    and 10 * TILES * SPLIT_K >= 8 * TILES_PER_SM * device.sm_count
+    and 20 * TILES_PER_SM < 19 * SPLIT_K * round_up(ceil_div(TILES, device.sm_count), MIN_BLOCKS)
 
-estimate: 2000 + ceil_div(k, TILE_K) * BLOCK_CLOCKS * (22 + (WARPS_PER_SM < 8) * 3) / 40
+estimate: 2000 + SPLIT_NS + K_BLOCKS * BLOCK_CLOCKS * (22 + (WARPS_PER_SM < 8) * 3) / 40
 
 default:
   TILE_M: 128 if m * n >= 128 * 128 * device.sm_count else 32
@@ -65,16 +76,26 @@ default:
   MIN_BLOCKS: 2 if TILE_N == 128 else 1
   GROUP: 8
 
+workspace:
+  partials: {when: SPLITS, bytes: FOURS * SPLIT_K * 16}
+
 launch:
-  kernel: multiply
-  grid: [TILES]
-  block: [THREADS]
-  shared_memory: SHARED_BYTES
-  dependent_launch: true
-  args:
-    - [[a, lda, k if trans_a else m, m if trans_a else k], stride_a]
-    - [[b, ldb, n if trans_b else k, k if trans_b else n], stride_b]
-    - [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr, bias,
-       scale_a_ptr, scale_b_ptr, stride_c, stride_d]
-    - [TILES_M, TILES_N, GROUP]
-    - k
+  - kernel: multiply
+    grid: [TILES, SPLIT_K]
+    block: [THREADS]
+    shared_memory: SHARED_BYTES
+    dependent_launch: true
+    args:
+      - [[a, lda, k if trans_a else m, m if trans_a else k], stride_a]
+      - [[b, ldb, n if trans_b else k, k if trans_b else n], stride_b]
+      - &epilogue [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr, bias,
+         scale_a_ptr, scale_b_ptr, stride_c, stride_d]
+      - [TILES_M, TILES_N, GROUP]
+      - [partials, k, K_BLOCKS * TILE_K if SPLITS else k]
+
+  - when: SPLITS
+    kernel: add_splits
+    grid: ["ceil_div(FOURS, 128)"]
+    block: [128]
+    dependent_launch: true
+    args: [partials, *epilogue, SPLIT_K, FOURS]

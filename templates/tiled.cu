@@ -1,14 +1,13 @@
 // GEMM without tensor cores. A block's tile passes through two shared buffers, and each thread
 // keeps a THREAD_M x THREAD_N tile of sums in registers.
-#include "common/epilogue.cuh"
-#include "common/matrix.cuh"
 #include "common/scheduler.cuh"
+#include "common/split_k.cuh"
 
 namespace tilesmith {
 
 constexpr int kLanesN = 32 / LANES_M;
 constexpr int kWarpM = THREAD_M * LANES_M, kWarpN = THREAD_N * kLanesN;
-static_assert(THREAD_M % kChunk == 0 && THREAD_N % kChunk == 0);
+static_assert(THREAD_M % kChunk == 0 && THREAD_N % kChunk == 0 && (kChunk == 4 || !SPLITS));
 static_assert(THREADS == TILE_M / kWarpM * (TILE_N / kWarpN) * 32);
 
 /// Moves an operand's tiles from global memory, through registers, to shared memory as [k][extent].
@@ -18,14 +17,16 @@ class Stager {
   static constexpr int kPitch = kExtent + (kKContiguous ? kChunk : 0);  // Padded for transposing.
   static constexpr int kElements = TILE_K * kPitch;
 
-  __device__ Stager(const Matrix& matrix, u32 origin)
+  __device__ Stager(const Matrix& matrix, u32 origin, KRange range)
       : matrix_(matrix),
-        row_(first_row() + (kKContiguous ? origin : 0)),
-        col_(first_col() + (kKContiguous ? 0 : origin)),
+        row_(first_row() + (kKContiguous ? origin : range.begin)),
+        col_(first_col() + (kKContiguous ? range.begin : origin)),
         from_(matrix.at(row_, col_)),
-        interior_(origin + kExtent <= (kKContiguous ? matrix.rows : matrix.cols)) {}
+        interior_(origin + kExtent <= (kKContiguous ? matrix.rows : matrix.cols)) {
+    if (SPLITS) (kKContiguous ? matrix_.cols : matrix_.rows) = range.end;
+  }
 
-  /// Reads the next tile, of which `k_left` or more lie inside the matrix.
+  /// Reads the next tile, of which `k_left` or more lie inside the range.
   __device__ void fetch(int k_left) {
     if (interior_ && k_left >= TILE_K) {
       read<false>();
@@ -116,17 +117,42 @@ struct Fragments {
   }
 };
 
+/// Takes a thread's sums of one row, the first at `first`, to D or to the workspace.
+__device__ inline void store_row(const Accumulator (&sums)[THREAD_N], const SplitK& split,
+                                 const Epilogue& epilogue, TilePlace first) {
+  if constexpr (SPLITS) {
+#pragma unroll
+    for (int j = 0; j < THREAD_N; j += 4) {
+      const SplitK::Four four[] = {{sums[j], sums[j + 1], sums[j + 2], sums[j + 3]}};
+      split.put(epilogue, four, first.matrix, first.x, first.y + j * kLanesN);
+    }
+  } else {
+    const Epilogue out = epilogue.of_matrix(first.matrix);
+    Vector<Output, kChunk> values[THREAD_N / kChunk];
+#pragma unroll
+    for (int j = 0; j < THREAD_N; j += kChunk) {
+      values[j / kChunk] = out.finished<kChunk>(&sums[j], first.x, first.y + j * kLanesN);
+    }
+#pragma unroll
+    for (int j = 0; j < THREAD_N; j += kChunk) {
+      out.store(values[j / kChunk], first.x, first.y + j * kLanesN);
+    }
+  }
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const TileOrder order,
-             int k) {
+             const SplitK split) {
   extern __shared__ Chunk shared[];
   Input* const buffers = reinterpret_cast<Input*>(shared);
   const TilePlace tile = order.place(blockIdx.x);
   const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   const u32 row = warp / (TILE_N / kWarpN) * kWarpM + lane / 2 % LANES_M * kChunk;
   const u32 col = warp % (TILE_N / kWarpN) * kWarpN + (lane / 2 / LANES_M * 2 + lane % 2) * kChunk;
-  StagerA stager_a(a[tile.matrix], tile.x * TILE_M);
-  StagerB stager_b(b[tile.matrix], tile.y * TILE_N);
+  const KRange range = split.range();
+  const int k = range.end - range.begin;
+  StagerA stager_a(a[tile.matrix], tile.x * TILE_M, range);
+  StagerB stager_b(b[tile.matrix], tile.y * TILE_N, range);
   wait_for_previous_kernel();
 
   // Fill the first buffer.
@@ -159,21 +185,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
   }
   release_next_kernel();
 
-  // Store row by row.
-  const Epilogue out = epilogue.with_scalars().of_matrix(tile.matrix);
-  const u32 first_col = tile.y * TILE_N + col;
+  const Epilogue out = epilogue.with_scalars();
 #pragma unroll
   for (int i = 0; i < THREAD_M; ++i) {
-    const u32 out_row = tile.x * TILE_M + row + i / kChunk * kChunk * LANES_M + i % kChunk;
-    Vector<Output, kChunk> values[THREAD_N / kChunk];
-#pragma unroll
-    for (int j = 0; j < THREAD_N; j += kChunk) {
-      values[j / kChunk] = out.finished<kChunk>(&sums[i][j], out_row, first_col + j * kLanesN);
-    }
-#pragma unroll
-    for (int j = 0; j < THREAD_N; j += kChunk) {
-      out.store(values[j / kChunk], out_row, first_col + j * kLanesN);
-    }
+    store_row(sums[i], split, out,
+              {tile.x * TILE_M + row + i / kChunk * kChunk * LANES_M + i % kChunk,
+               tile.y * TILE_N + col, tile.matrix});
   }
 }
 
