@@ -69,7 +69,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         }
       },
       [&](int step) {
-        for_each_fragment(sums, [&](double(&sum)[4], int i, int j) {
+        for_each_fragment<Walk::rows>(sums, [&](double(&sum)[4], int i, int j) {
           mma(sum, from_a[step % 2][i], from_b[step % 2][j]);
         });
       });

@@ -6,17 +6,19 @@
 
 namespace tilesmith {
 
-/// Calls `visit(sums[i][j], i, j)` back and forth along the rows, so that each instruction reuses
-/// an operand of the last.
-template <class Fragment, int kDown, int kAcross, class Visit>
+enum class Walk { rows, columns };
+
+/// Calls `visit(sums[i][j], i, j)` back and forth along the rows or the columns, so that each
+/// instruction reuses an operand of the last.
+template <Walk kWalk, class Fragment, int kDown, int kAcross, class Visit>
 __device__ void for_each_fragment(Fragment (&sums)[kDown][kAcross], Visit visit) {
+  constexpr int kLength = kWalk == Walk::rows ? kAcross : kDown;
 #pragma unroll
-  for (int i = 0; i < kDown; ++i) {
-#pragma unroll
-    for (int turn = 0; turn < kAcross; ++turn) {
-      const int j = i % 2 == 0 ? turn : kAcross - 1 - turn;
-      visit(sums[i][j], i, j);
-    }
+  for (int turn = 0; turn < kDown * kAcross; ++turn) {
+    const int line = turn / kLength;
+    const int along = line % 2 == 0 ? turn % kLength : kLength - 1 - turn % kLength;
+    const int i = kWalk == Walk::rows ? line : along, j = kWalk == Walk::rows ? along : line;
+    visit(sums[i][j], i, j);
   }
 }
 
