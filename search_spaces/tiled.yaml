@@ -36,12 +36,13 @@ derived:
   K_BLOCKS: ceil_div(k, TILE_K * SPLIT_K)
   FOURS: batch * m * ceil_div(n, 4)
   SPLIT_NS: 1500 + FOURS * SPLIT_K / 120 if SPLITS else 0
-  WARPS_PER_SM: min(TILES_PER_SM, MIN_BLOCKS) * THREADS / 32
+  RESIDENT: max(MIN_BLOCKS, min(4, device.registers_per_sm / (THREADS * min(256, REGISTERS * 5 / 4))))
+  WARPS_PER_SM: min(TILES_PER_SM, RESIDENT) * THREADS / 32
   # Instructions that one warp issues for one k block.
   ISSUES: TILE_K * (THREAD_M * THREAD_N + 3 * (THREAD_M + THREAD_N) / CHUNK) + 2 * STAGED + 60
   BLOCK_CLOCKS: >-
     max(ISSUES * THREADS / 128 * in_bytes / 4 * TILES_PER_SM,
-        max(ISSUES + 100, 700) * ceil_div(TILES_PER_SM, MIN_BLOCKS))
+        max(ISSUES + 100, 700) * ceil_div(TILES_PER_SM, RESIDENT))
 
 constraints:
   - TILE_M % (THREAD_M * LANES_M) == 0 and TILE_N % (THREAD_N * 32 / LANES_M) == 0
@@ -60,9 +61,9 @@ focus:
   - GROUP == 8 or TILES_PER_SM > MIN_BLOCKS
   # A split must fill the last wave better.
   - >-
-    not SPLITS or k >= 128 * SPLIT_K and TILES_PER_SM <= 8 * MIN_BLOCKS
+    not SPLITS or k >= 128 * SPLIT_K and TILES_PER_SM <= 4 * RESIDENT
     and 10 * TILES * SPLIT_K >= 8 * TILES_PER_SM * device.sm_count
-    and 20 * TILES_PER_SM < 19 * SPLIT_K * round_up(ceil_div(TILES, device.sm_count), MIN_BLOCKS)
+    and 20 * TILES_PER_SM < 19 * SPLIT_K * round_up(ceil_div(TILES, device.sm_count), RESIDENT)
 
 estimate: 2000 + SPLIT_NS + K_BLOCKS * BLOCK_CLOCKS * (22 + (WARPS_PER_SM < 8) * 3) / 40
 
