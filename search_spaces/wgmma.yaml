@@ -13,17 +13,17 @@ parameters:
   # These are compiled in.
   SWAP: [false, true]
   TILE_X: [64, 128, 192, 256]
-  TILE_Y: [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256]
+  TILE_Y: [8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128, 136, 144, 152, 160, 176, 192, 208, 224, 240, 256]
   TILE_K: [32, 64, 128, 256]
   CONSUMERS: [1, 2, 3]
   ALTERNATE: [false, true]             # Two consumers take turns, each on its own tile.
   DIRECT_X: [false, true]              # Load through registers; otherwise TMA, repacked if need be.
   DIRECT_Y: [false, true]
-  PRODUCERS: [1, 2, 3, 4]              # Warpgroups that load directly.
+  PRODUCERS: [1, 2, 3, 4]              # Warps that issue TMA loads, or warpgroups that load directly.
   STORE: [staged, deferred, registers, cluster]  # The way from the sums to D.
   TAIL: [whole, split, stream]         # How the last wave's tiles are shared out.
-  # These cost no compile.
   CLUSTER_K: [1, 2, 3, 4, 5, 6, 7, 8]  # Blocks that split one tile's k.
+  # These cost no compile.
   CLUSTER_X: [1, 2, 4]                 # Blocks that share a tile of Y by multicast.
   CLUSTER_Y: [1, 2, 4]
   SHARE: [1, 2]                        # A block takes this fraction of an SM's shared memory.
@@ -31,7 +31,7 @@ parameters:
   STORE_BUFFERS: [1, 2, 4]
   GROUP: [1, 2, 4, 8, 16, 32]          # Tiles along x that are numbered together.
   PREFETCH: [0, 256, 512, 1024, 2048]  # How much of k is fetched to the L2 before the last kernel ends.
-  RELEASE: [0, 512, 1000000000]        # How much of k is left when the next kernel may start.
+  RELEASE: [0, -1, 512, 1000000000]    # How much of k is left when the next kernel may start; -1: not early.
   PROMOTION: [128, 256]                # Bytes that the L2 fetches at a time.
 
 derived:
@@ -70,7 +70,9 @@ derived:
   COPIES_Y: 1 if STRIDE_Y == 0 else batch
   PACK_BLOCKS_X: COPIES_X * ceil_div(ROWS_X, PACK_ROWS) * ceil_div(COLS_X, PACK_COLS) if PACK_X else 0
   PACK_BLOCKS_Y: COPIES_Y * ceil_div(ROWS_Y, PACK_ROWS) * ceil_div(COLS_Y, PACK_COLS) if PACK_Y else 0
-  PANEL_Y: gcd(TILE_Y, 64) if MN_MAJOR_Y else LINE
+  PANEL_Y: round_up(TILE_Y, 16) if MN_MAJOR_Y and TILE_Y <= 32 else LINE
+  PADDED_Y: round_up(TILE_Y, PANEL_Y) if MN_MAJOR_Y else TILE_Y
+  REST_COLS_Y: TILE_Y % PANEL_Y if MN_MAJOR_Y and not DIRECT_Y else 0
   BOX_ROWS_X: (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y
   REST_ROWS_X: 0 if MN_MAJOR_X or DIRECT_X else SIZE_X % BOX_ROWS_X
   BOX_ROWS_Y: (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X
@@ -78,20 +80,23 @@ derived:
   BUFFERED: STORE in ["staged", "deferred"]
   # TMA writes whole units of 16 bytes, even past the end of a row.
   TMA_STORE: BUFFERED and align_d == 16 and n * out_bytes % 16 == 0
+  STORES_PAIRS: not SWAP and (not BUFFERED or TAIL != "whole") and align_d >= 2 * out_bytes and n % 2 == 0
   ROUND_Y: min(64, 128 / out_bytes)
   REST_Y: TILE_Y % ROUND_Y
-  REST_BYTES: (ROUND_Y if SWAP else gcd(REST_Y, ROUND_Y)) * out_bytes
 
   # The block.
   TEAM: 1 if ALTERNATE else CONSUMERS
   SUMS: TILE_X / 64 / TEAM * TILE_Y / 2
   HELD: (SUMS * 3 / 2 if STORE == "deferred" else SUMS) + FP8 * TILE_Y / 2
   MOVES_REGISTERS: not DIRECT and (CONSUMERS == 2 and HELD > 112 or CONSUMERS == 3 and HELD > 64)
-  THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT or MOVES_REGISTERS else 32)
+  THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT else 128 if MOVES_REGISTERS else 32 * PRODUCERS)
   MIN_BLOCKS: 2 if not DIRECT and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48) else 1
   SHARED_BYTES: min(device.shared_memory_per_block, device.shared_memory_per_sm / SHARE / 1024 * 1024 - 1024)
   BUFFERS: STORE_BUFFERS if BUFFERED else 0
-  ROOM_FOR_STAGES: min(16, (SHARED_BYTES - 1024 - CONSUMERS * BUFFERS * 8192) / ((TILE_X + TILE_Y) * TILE_K * in_bytes))
+  FITTING_STAGES: min(16, (SHARED_BYTES - 1024 - CONSUMERS * BUFFERS * 8192) / ((TILE_X + PADDED_Y) * TILE_K * in_bytes))
+  # Teams may free their stages out of order. A producer could then mistake one lap for another, unless
+  # it always fills the same stages.
+  ROOM_FOR_STAGES: FITTING_STAGES - ALTERNATE * (FITTING_STAGES % PRODUCERS)
 
   # The schedule, in tiles of a whole cluster.
   K_BLOCKS: ceil_div(k, TILE_K)
@@ -125,15 +130,16 @@ derived:
   # A model of the time, in clocks of one SM.
   MMA_CLOCKS: TILE_X * TILE_Y / 32
   SHARED_CLOCKS: TILE_X / 64 * (64 + TILE_Y)
-  # An SM takes 64 bytes a clock. When all of them ask, the L2 gives each about 50, or about 32 if
-  # rows straddle its lines.
+  # An SM takes 64 bytes a clock. When all of them ask, the L2 gives each about 50: more if the blocks
+  # are placed in order, and less by multicast or if rows straddle its lines.
   STRADDLES: not RAGGED_X and LD_X % LINE != 0 or not RAGGED_Y and LD_Y % LINE != 0
+  L2_COST: 8 if STRADDLES or SHARERS > 1 else 4 if RELEASE < 0 and CLUSTER == 1 else 5
   BUSY_SMS: device.sm_count if HAS_TAIL else min(TILES * CLUSTER, device.sm_count)
   FETCHED_X: min(TILE_X, SIZE_X) * (2 if DIRECT_X else 1)
   FETCHED_Y: min(TILE_Y, SIZE_Y) * (2 if DIRECT_Y else 1)
   LOAD_CLOCKS: >-
     max(2 * (FETCHED_X + FETCHED_Y),
-        (FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X) * (8 if STRADDLES else 5) / 2
+        (FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X) * L2_COST / 2
         * BUSY_SMS / device.sm_count)
   STEP_CLOCKS: >-
     max(250, (max(MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + (SHARED_CLOCKS + LOAD_CLOCKS) / 12)
@@ -148,50 +154,55 @@ derived:
   ROUNDS: ceil_div(WHOLE_TILES * CLUSTER, SMS)
   TILE_CLOCKS: ceil_div(K_BLOCKS, CLUSTER_K) * STEP_CLOCKS
   TAIL_CLOCKS: 0 if TAIL_TILES == 0 else PIECE * STEP_CLOCKS * RESIDENT
+  MATH_NS: batch * m * n / (device.sm_count * 32) * k * in_bytes / 200
   SM_NS: >-
     (TAIL_CLOCKS + (ROUNDS * max(TILE_CLOCKS, STORE_CLOCKS) + STORE_CLOCKS if ALTERNATE
-                    else ROUNDS * (TILE_CLOCKS + STORE_CLOCKS))) * 10 / 16
+                    else ROUNDS * (TILE_CLOCKS + STORE_CLOCKS))) * 10 / (19 if MATH_NS < 15000 else 16)
   MEMORY_NS: ((COPIES_X * SIZE_X + COPIES_Y * SIZE_Y) * k * in_bytes + batch * m * n * out_bytes) / (device.memory_bandwidth_gbs * 9 / 10)
-  MATH_NS: batch * m * n / (device.sm_count * 32) * k * in_bytes / 200
   PACK_NS: 2000 + (PACK_X * COPIES_X * SIZE_X + PACK_Y * COPIES_Y * SIZE_Y) * k * in_bytes * 2 / device.memory_bandwidth_gbs if PACKS else 0
   REDUCE_NS: 0 if TAIL_TILES == 0 else 1200 + (TAIL_WORKERS + TAIL_TILES * (TAIL == "stream")) * SHARERS * TILE_X * TILE_Y / 600
   BODY_NS: max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 8 + REDUCE_NS
+  ONE_WAVE: CLUSTER_K == 1 and not HAS_TAIL and TILES <= SLOTS and SHARE == 1
   STREAMS: MEMORY_NS > MATH_NS and MEMORY_NS > 3000
   BRIEF: max(MEMORY_NS, MATH_NS) <= 3000
 
 constraints:
-  - TILE_Y % 16 == 0 or not MN_MAJOR_Y and (dtype != "i8" or TILE_Y < 32)
+  - TILE_Y % 16 == 0 or dtype != "i8" or TILE_Y < 32
   - TILE_K >= LINE and TILE_K <= 4 * LINE
   - not FP8 or not ALTERNATE and HELD <= (120 if CONSUMERS == 3 else 192)
   - not DIRECT or in_bytes == 2 and not BATCHED
   - CONSUMERS == 2 or not ALTERNATE
   - TILE_X % (64 * TEAM) == 0
   - SUMS <= (96 if CONSUMERS == 3 else 192)
-  - DIRECT or PRODUCERS == 1
+  - DIRECT or PRODUCERS <= 2
   - not DIRECT or THREADS <= 640 and SUMS + 48 <= 65536 / THREADS
   - STORE != "deferred" or out_bytes == 2 and not ALTERNATE and not DIRECT and HELD <= (192 if CONSUMERS < 3 else 120)
-  - not BUFFERED or TILE_Y % 16 == 0
+  - not BUFFERED or TILE_Y * out_bytes % 16 == 0
   - STORE != "registers" or SUMS <= 64
   - STORE != "cluster" or not ALTERNATE and not HAS_TAIL
   - (CLUSTER_K > 1) == (STORE == "cluster")
   - CLUSTER <= 8
   - SHARERS == 1 or not DIRECT
   - MN_MAJOR_Y or TILE_Y % (8 * CLUSTER_X) == 0
-  - STORE != "cluster" or 1024 + TILE_X * TILE_Y * 4 + 8 * 512 <= SHARED_BYTES
+  - STORE != "cluster" or 1024 + TILE_X * round_up(TILE_Y, 8 * CLUSTER_K) * 4 <= SHARED_BYTES
   - ROOM_FOR_STAGES >= max(2, PRODUCERS)
   - (TAIL_TILES + 1) * SPAN < 1000000000 and TILES < 1000000000
 
 focus:
   # Tiles that fit the problem.
   - TILE_X < SIZE_X + 64 and TILE_Y < SIZE_Y + 16
-  - TILE_Y >= min(SIZE_Y, 16 if BRIEF else 32) and (TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y)
-  - MATH_NS < 10000 or TILE_X * TILE_Y >= 8192 and (CONSUMERS > 1 or STREAMS)
+  - TILE_Y >= min(SIZE_Y, 16 if BRIEF else 32)
+  - TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y or not BRIEF and ceil_div(SIZE_Y, TILE_Y) < ceil_div(SIZE_Y, TILE_Y - 8)
+  - TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y or not HAS_TAIL and ROUNDS <= 2 and 10 * TILES * CLUSTER >= 9 * ROUNDS * SMS
+  - TILE_Y % 16 == 0 or TILE_Y > 32 or not BUFFERED
+  - MATH_NS < 10000 or TILE_X * TILE_Y >= 8192 and (CONSUMERS > 1 or STREAMS) or ONE_WAVE
   - TILE_K == LINE or TILE_K <= k and (TILE_X + TILE_Y) * TILE_K <= 512 * LINE
   - CONSUMERS > 1 or TILE_X <= 128 and SUMS <= 128
   - CONSUMERS != 3 or TILE_X == 192
   - not ALTERNATE or batch * ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
   - (RAGGED_X or not DIRECT_X) and (RAGGED_Y or not DIRECT_Y)
   - not DIRECT or PRODUCERS > 1 and MATH_NS < 10000
+  - DIRECT or PRODUCERS == 1 or TILE_X + TILE_Y < 192 and TILE_Y >= 48 and TILE_K == LINE and k >= 8 * TILE_K * CLUSTER_K
   - STORE != "deferred" or batch * ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
   - STORE != "registers" or MATH_NS < 10000
   # Schedules that fill the card.
@@ -215,7 +226,8 @@ focus:
   # The rest, where it can matter.
   - GROUP == 8 or TILES_Y > 1 and GROUP < 2 * TILES_X and (GROUP == 1 if STREAMS else GROUP < 8 or WAVES > 1)
   - PREFETCH == 256 or (PREFETCH in [0, 1024] if BRIEF else PREFETCH <= k and STREAMS)
-  - RELEASE == 0 or STREAMS and SHARE > 1 and k > 512 or RELEASE > 512 and (BRIEF or PACKS or HAS_TAIL)
+  - RELEASE >= 0 or not BRIEF and MATH_NS < 100000 and SHARE == 1 and (PACKS or HAS_TAIL or CLUSTER == 1 and min(m, n) > 128)
+  - RELEASE <= 0 or STREAMS and SHARE > 1 and k > 512 or RELEASE > 512 and (BRIEF or PACKS or HAS_TAIL)
   - PROMOTION == 128 or STREAMS
 
 estimate: >-
@@ -273,11 +285,11 @@ tensor_maps:
     swizzle: PANEL_Y * in_bytes
     l2_promotion: PROMOTION
   map_y_rest:
-    when: k > 0 and REST_ROWS_Y > 0
+    when: k > 0 and REST_ROWS_Y + REST_COLS_Y > 0
     of: *of_y
     dims: *dims_y
     strides: *strides_y
-    box: [PANEL_Y, REST_ROWS_Y, 1]
+    box: [REST_COLS_Y if MN_MAJOR_Y else LINE, BOX_ROWS_Y if MN_MAJOR_Y else REST_ROWS_Y, 1]
     swizzle: PANEL_Y * in_bytes
     l2_promotion: PROMOTION
   map_d:
@@ -292,8 +304,8 @@ tensor_maps:
     of: d
     dims: [n, m, batch]
     strides: [ldd, stride_d]
-    box: [REST_BYTES / out_bytes, REST_Y if SWAP else 64, 1]
-    swizzle: REST_BYTES if REST_BYTES > 16 else 0
+    box: [ROUND_Y if SWAP else REST_Y, REST_Y if SWAP else 64, 1]
+    swizzle: ROUND_Y * out_bytes
 
 launch:
   - when: PACKS
@@ -334,13 +346,13 @@ launch:
       - &schedule [[TILES_X, TILES_Y, GROUP], WORKERS, K_BLOCKS, WHOLE_TILES, TAIL_TILES, SPAN, PIECE]
       - - CLUSTER_X
         - CLUSTER_Y
-        - CLUSTER_K
         - STAGES
         - BUFFERS
         - PREFETCH / TILE_K
-        - RELEASE / TILE_K
-        - REST_ROWS_X
-        - REST_ROWS_Y
+        - RELEASE >= 0
+        - max(RELEASE, 0) / TILE_K
+        - REST_ROWS_X > 0
+        - REST_ROWS_Y + REST_COLS_Y > 0
 
   - when: TAIL_TILES > 0
     kernel: reduce_partials

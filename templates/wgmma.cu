@@ -9,11 +9,11 @@
 
 namespace tilesmith {
 
-/// One thread issues all TMA loads. With direct loads, PRODUCERS warpgroups fill stages in turn.
+/// PRODUCERS fill the stages in turn. Each is one thread, or with direct loads, a warpgroup.
 __device__ inline void produce(LoaderX x, LoaderY y, const Schedule& schedule,
                                const Settings& settings, const ClusterPlace& place, u32 producer) {
   Queue queue(schedule, place.worker);
-  Work work = place.part_of(queue.pop(), settings);
+  Work work = place.part_of(queue.pop());
   const TilePlace first_tile = schedule.order.place(work.tile);
   const auto aim_at = [&](TilePlace tile) {
     const TilePlace origin = place.origin(tile, settings);
@@ -38,13 +38,15 @@ __device__ inline void produce(LoaderX x, LoaderY y, const Schedule& schedule,
   wait_for_previous_kernel();
 
   Ring ring(settings);
-  for (u32 filled = 0;;) {
+  ring.advance(producer);
+  u32 others_first = producer;  // Stages that come before this producer's next.
+  for (;;) {
     const bool is_last = queue.empty();
-    const u32 release_at = work.k_end - min(settings.release_lead, work.k_end - work.k_begin);
+    const u32 release_at = is_last ? work.k_end - min(settings.release_lead, work.k_end) : ~0u;
+    u32 block = work.k_begin + others_first;
 #pragma unroll 1
-    for (u32 block = work.k_begin; block < work.k_end; ++block, ++filled, ring.advance()) {
-      if (is_last && block == release_at) release_next_kernel();
-      if (filled % PRODUCERS != producer) continue;
+    for (; block < work.k_end; block += PRODUCERS, ring.advance(PRODUCERS)) {
+      if (block >= release_at) release_next_kernel();
       if (const u32 ahead = block + settings.prefetch_blocks; ahead < work.k_end) {
         if (DIRECT_X) x.prefetch(ahead);
         if (DIRECT_Y) y.prefetch(ahead);
@@ -61,16 +63,18 @@ __device__ inline void produce(LoaderX x, LoaderY y, const Schedule& schedule,
         full.arrive();
       }
     }
+    others_first = block - work.k_end;
     if (is_last) break;
     work = queue.pop();
     aim_at(schedule.order.place(work.tile));
   }
-  release_next_kernel();
+  if (settings.releases) release_next_kernel();
 
-  // Other blocks' consumers arrive on this block's barriers, so it stays until they have.
+    // Other blocks' consumers arrive on this block's barriers, so it stays until they have.
 #pragma unroll 1
-  for (u32 i = 0; place.sharers > 1 && i < settings.stages; ++i, ring.advance()) {
+  for (u32 i = others_first; place.sharers > 1 && i < settings.stages; i += PRODUCERS) {
     ring.wait_until_empty();
+    ring.advance(PRODUCERS);
   }
 }
 
@@ -90,7 +94,7 @@ __device__ inline Job next_job(Queue& queue, bool other_team_first, const Schedu
     job.skipped_stages = other.k_end - other.k_begin;
   }
   if (queue.empty()) return job;
-  job.work = place.part_of(queue.pop(), settings);
+  job.work = place.part_of(queue.pop());
   job.origin = place.origin(schedule.order.place(job.work.tile), settings);
   job.exists = true;
   return job;
@@ -106,7 +110,7 @@ __device__ inline void consume(const TensorMap& map_d, const TensorMap& map_d_re
   Ring ring(settings);
   StoreBuffers buffers(map_d, map_d_rest, settings, warp);
   DeferredStore deferred;
-  const ClusterReduction reduction(place, settings.cluster_k);
+  const ClusterReduction reduction(place, warp);
   Sums sums = {};  // Stays zero only if there are no terms.
   Queue queue(schedule, place.worker);
   Job next = next_job(queue, team == 1, schedule, settings, place);
@@ -136,7 +140,7 @@ __device__ inline void consume(const TensorMap& map_d, const TensorMap& map_d_re
         });
 
     if constexpr (kStore == Store::cluster) {
-      return reduction.run(out, sums, origin);
+      return reduction.run(out, sums, corner);
     } else if (HAS_TAIL && work.slot >= 0) {
       const u64 piece = work.slot * place.sharers + __clusterRelativeBlockRank();
       store_partial(partials + piece * kQuadsPerTile, sums, x_in_tile);
@@ -162,7 +166,6 @@ __device__ inline void set_up_barriers(const Settings& settings, const ClusterPl
     Ring::empty(stage).init(kTeamThreads / 32 * place.sharers);
   }
   if (ALTERNATE && warp < kTeams) Ring::turn(warp).init(4);
-  if (kStore == Store::cluster && warp == 3) ClusterReduction(place, settings.cluster_k).prepare();
   fence_mbarrier_init();
 }
 
@@ -179,8 +182,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
   if (threadIdx.x == CONSUMERS * 128 && schedule.k_blocks > 0) {
     if (!DIRECT_X) prefetch_map(maps_x.whole);
     if (!DIRECT_Y) prefetch_map(maps_y.whole);
-    if (settings.rest_rows_x > 0) prefetch_map(maps_x.rest);
-    if (settings.rest_rows_y > 0) prefetch_map(maps_y.rest);
+    if (settings.has_rest_x) prefetch_map(maps_x.rest);
+    if (settings.has_rest_y) prefetch_map(maps_y.rest);
     if (TMA_STORE && TILE_Y >= kRoundY) prefetch_map(map_d);
     if (TMA_STORE && TILE_Y % kRoundY != 0) prefetch_map(map_d_rest);
   }
@@ -189,16 +192,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
 
   if (warpgroup >= CONSUMERS) {
     if constexpr (MOVES_REGISTERS) shrink_registers<CONSUMERS == 2 ? 40 : 32>();
-    if (kDirect || leads_warpgroup(warp)) {
+    const u32 producer = kDirect ? warpgroup - CONSUMERS : warp % 4;
+    if (kDirect || (producer < PRODUCERS && leads_warp())) {
       const u32 first_along_x = place.first_sharer + place.y * settings.cluster_x;
       produce(LoaderX(maps_x, x, place.y, settings.cluster_y, place.first_sharer + place.x,
                       settings.cluster_x),
               LoaderY(maps_y, y, place.x, settings.cluster_x, first_along_x, 1), schedule, settings,
-              place, kDirect ? warpgroup - CONSUMERS : 0);
-    }
-    if constexpr (kStore == Store::cluster) {
-      __syncwarp();
-      sync_cluster();
+              place, PRODUCERS > 1 ? producer : 0);
     }
   } else {
     if constexpr (MOVES_REGISTERS) grow_registers<CONSUMERS == 2 ? 232 : 160>();

@@ -12,7 +12,8 @@ __device__ inline u32 in_block(u32 address, u32 rank) {
   return mapped;
 }
 
-/// A barrier among all threads of a cluster. It orders no ordinary writes, and so needs no fence.
+/// A barrier among a cluster's threads that have not exited. It orders no ordinary writes, and so
+/// needs no fence.
 __device__ inline void sync_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
 }

@@ -30,16 +30,18 @@ using Quad = float4;
 #endif
 using Sums = Accumulator[kRowBlocks][TILE_Y / 2];
 
-/// One k block of an operand in shared memory, oriented as TMA finds it.
+/// One k block of an operand in shared memory, oriented as TMA finds it. TMA's time goes by rows,
+/// so panels are as wide as they can be, and the last one may be partly empty.
 template <int kExtent, bool kIsMnMajor>
 struct OperandTile {
   static constexpr bool kMnMajor = kIsMnMajor;
   static constexpr int kRows = kMnMajor ? TILE_K : kExtent;
   static constexpr int kCols = kMnMajor ? kExtent : TILE_K;
-  static constexpr int kPanelCols = gcd(kCols, 128 / sizeof(Input));
+  static constexpr int kPanelCols = kCols <= 16 ? 16 : kCols <= 32 ? 32 : 128 / sizeof(Input);
+  static constexpr int kPanels = ceil_div(kCols, kPanelCols);
   static constexpr int kRowBytes = kPanelCols * sizeof(Input);
   static constexpr int kPanelBytes = kRows * kRowBytes;
-  static constexpr int kBytes = kRows * kCols * sizeof(Input);
+  static constexpr int kBytes = kPanels * kPanelBytes;
   static_assert(kRowBytes >= 32 && kBytes % 1024 == 0);
 
   /// What to add to the tile's descriptor to reach (at, k), where `at` is a multiple of 64.
@@ -61,10 +63,10 @@ using TileY = OperandTile<TILE_Y, (SWAP ? kMnMajorA : kMnMajorB)>;
 
 /// What the launch plan decides, at no cost in compiling.
 struct Settings {
-  u32 cluster_x, cluster_y, cluster_k;
+  u32 cluster_x, cluster_y;
   u32 stages, store_buffers;
-  u32 prefetch_blocks, release_lead;
-  u32 rest_rows_x, rest_rows_y;
+  u32 prefetch_blocks, releases, release_lead;
+  u32 has_rest_x, has_rest_y;
 };
 
 /// A block's place in its cluster. Neighbours along x share their Y, neighbours along y their X,
@@ -91,10 +93,10 @@ struct ClusterPlace {
   }
 
   /// This block's part of its cluster's k.
-  __device__ Work part_of(Work work, const Settings& s) const {
+  __device__ Work part_of(Work work) const {
     if constexpr (kStore == Store::cluster) {
-      work.k_begin = work.k_end * k / s.cluster_k;
-      work.k_end = work.k_end * (k + 1) / s.cluster_k;
+      work.k_begin = work.k_end * k / CLUSTER_K;
+      work.k_end = work.k_end * (k + 1) / CLUSTER_K;
     }
     return work;
   }
@@ -119,8 +121,8 @@ class Ring {
   __device__ static MBarrier empty(u32 stage) { return barrier(kMaxStages + stage); }
   /// Alternating teams pass the tensor cores back and forth through these.
   __device__ static MBarrier turn(u32 team) { return barrier(2 * kMaxStages + team); }
-  /// Counts the partial sums that the cluster sends to this block.
-  __device__ static MBarrier inbox() { return barrier(2 * kMaxStages + 2); }
+  /// Counts the partial sums that the cluster sends to a warp of this block.
+  __device__ static MBarrier inbox(u32 warp) { return barrier(2 * kMaxStages + 2 + warp); }
 
   __device__ u32 stage() const { return stage_; }
   __device__ u32 offset() const { return first_offset_ + stage_ * kStageBytes; }
@@ -128,9 +130,11 @@ class Ring {
   __device__ void wait_until_full() const { full(stage_).wait(parity_); }
   __device__ void wait_until_empty() const { empty(stage_).wait(parity_ ^ 1); }
 
-  __device__ void advance() {
-    if (++stage_ == stages_) {
-      stage_ = 0;
+  /// By no more than the ring's length.
+  __device__ void advance(u32 count = 1) {
+    stage_ += count;
+    if (stage_ >= stages_) {
+      stage_ -= stages_;
       parity_ ^= 1;
     }
   }

@@ -7,7 +7,8 @@ namespace tilesmith {
 
 constexpr bool kDirect = DIRECT_X || DIRECT_Y;
 
-/// The tensor maps of an operand. `rest` has a box as tall as the rows that the last box holds.
+/// The tensor maps of an operand. The box of `rest` is as tall as the operand's last rows, or if
+/// that is MN-major, as wide as a tile's last panel.
 struct OperandMaps {
   TensorMap whole, rest;
 };
@@ -36,7 +37,7 @@ class TmaLoader {
     const int left = max(static_cast<int>(extent_ - origin), 0);
     if constexpr (Tile::kMnMajor) {
       boxes_ = min((left + Tile::kPanelCols - 1u) / Tile::kPanelCols, kPanels);
-      bytes_ = boxes_ * Tile::kPanelBytes;
+      bytes_ = min(boxes_ * Tile::kPanelCols, Tile::kCols) * Tile::kRows * sizeof(Input);
     } else {
       boxes_ = left > first_row_ ? kPanels : 0;
       bytes_ = min(left, Tile::kRows) * Tile::kCols * sizeof(Input);
@@ -49,23 +50,25 @@ class TmaLoader {
 
   __device__ void prefetch(u32 k_block) const {
     if (kDirect && !leads_warpgroup(warp_index())) return;
-    for_each_box(k_block, [&](u32, Corner at) { prefetch_box(*map_, at); });
+    for_each_box(k_block, [](u32, const TensorMap& map, Corner at) { prefetch_box(map, at); });
   }
 
   __device__ void load(u32 offset, u32 k_block, MBarrier full) const {
     if (kDirect && !leads_warpgroup(warp_index())) return;
     const u32 to = shared_address(shared) + offset + first_row_ * Tile::kRowBytes;
     if (ranks_ == 0) {
-      for_each_box(k_block, [&](u32 panel, Corner at) { load_box(to + panel, *map_, at, full); });
+      for_each_box(k_block, [&](u32 panel, const TensorMap& map, Corner at) {
+        load_box(to + panel, map, at, full);
+      });
     } else {
-      for_each_box(k_block, [&](u32 panel, Corner at) {
-        multicast_box(to + panel, *map_, at, full, ranks_);
+      for_each_box(k_block, [&](u32 panel, const TensorMap& map, Corner at) {
+        multicast_box(to + panel, map, at, full, ranks_);
       });
     }
   }
 
  private:
-  static constexpr u32 kPanels = Tile::kCols / Tile::kPanelCols;
+  static constexpr u32 kPanels = Tile::kPanels;
 
   template <class Visit>
   __device__ void for_each_box(u32 k_block, Visit visit) const {
@@ -73,7 +76,9 @@ class TmaLoader {
     const u32 col = Tile::kMnMajor ? origin_ : k_block * TILE_K;
 #pragma unroll
     for (u32 i = 0; i < kPanels && i < boxes_; ++i) {
-      visit(i * Tile::kPanelBytes, Corner{col + i * Tile::kPanelCols, row + first_row_, matrix_});
+      const bool is_narrow = (i + 1) * Tile::kPanelCols > Tile::kCols;
+      visit(i * Tile::kPanelBytes, is_narrow ? maps_.rest : *map_,
+            Corner{col + i * Tile::kPanelCols, row + first_row_, matrix_});
     }
   }
 

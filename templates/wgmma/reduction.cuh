@@ -9,70 +9,89 @@ __device__ inline void add_to(Quad& total, const Quad& term) {
   total = {total.x + term.x, total.y + term.y, total.z + term.z, total.w + term.w};
 }
 
-/// Inside a cluster, the tile is dealt out in parcels of one quad from each lane of a warp. Every
-/// block sends each parcel to its owner, which adds up what it gets and stores it. Sending is slow,
-/// even to oneself, so a block writes its own parcels plainly.
+/// Inside a cluster, the same warp of every block holds terms of the same sums. Those warps deal
+/// their quads out along y, and each adds up and stores its share. Few warps run here, so every
+/// branch and every index that is not a constant shows in the time.
 class ClusterReduction {
  public:
-  __device__ ClusterReduction(const ClusterPlace& place, u32 blocks)
-      : place_(place), blocks_(blocks), reciprocal_(65535 / blocks + 1) {}
-
-  /// One thread, before the block's first barrier.
-  __device__ void prepare() const {
-    Ring::inbox().init(1);
-    Ring::inbox().arrive_expecting(owned() * (blocks_ - 1) * kParcelBytes);
+  /// Every consumer thread, before the multiplying.
+  __device__ ClusterReduction(const ClusterPlace& place, u32 warp)
+      : place_(place),
+        barrier_(Ring::inbox(warp)),
+        inbox_(reinterpret_cast<Parcel*>(shared + kBarrierBytes) + warp * CLUSTER_K * kLetter),
+        first_owner_(warp % CLUSTER_K),
+        turn_((place.k + CLUSTER_K - first_owner_) % CLUSTER_K),
+        count_(min(kShare, kQuads - min(turn_ * kShare, kQuads))) {
+    if (kStore == Store::cluster && leads_warp()) {
+      barrier_.init(1);
+      barrier_.arrive_expecting((CLUSTER_K - 1) * kRowBlocks * count_ * sizeof(Parcel));
+      fence_mbarrier_init();
+    }
   }
 
-  /// Every consumer thread, once. The other threads of the block call `sync_cluster`.
-  __device__ void run(const Epilogue& out, const Sums& sums, TilePlace origin) const {
-    const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    const u32 inbox = kBarrierBytes + lane * sizeof(Quad);
-    const u32 sharer = __clusterRelativeBlockRank() - place_.first_sharer;
-
+  /// Every consumer thread, once. The producers take no part: they exit.
+  __device__ void run(const Epilogue& out, const Sums& sums, TilePlace corner) const {
     // The parcels land on the stages, so all blocks must be done with those.
     sync_cluster();
 #pragma unroll
-    for (int quad = 0; quad < kRowBlocks * kQuads; ++quad) {
-      const u32 parcel = quad * kWarps + warp;
-      const u32 first = over_blocks(parcel) * blocks_, owner = parcel - first;
-      const u32 to = inbox + (first + place_.k) * kParcelBytes;
-      const Accumulator* four = &sums[quad / kQuads][quad % kQuads * 4];
-      if (owner == place_.k) {
-        *reinterpret_cast<Quad*>(shared + to) = {four[0], four[1], four[2], four[3]};
-      } else {
-        Ring::inbox().send(owner * place_.sharers + sharer, shared_address(shared) + to, four);
-      }
-    }
-    sync_threads<1, kTeamThreads>();
-    Ring::inbox().wait(0);
+    for (u32 turn = 0; turn * kShare < kQuads; ++turn) send(sums, turn);
 
-#pragma unroll 2
-    for (u32 i = warp; i < owned(); i += kWarps) {
-      const auto* terms = reinterpret_cast<const Quad*>(shared + inbox) + i * blocks_ * 32;
-      Quad total = terms[0];
+    // Whatever lies beyond the share counts as outside D.
+    const u32 first_y = corner.y + turn_ * kShare * 8;
+    Epilogue clipped = out.of_matrix(corner.matrix);
+    int& size_y = SWAP ? clipped.m : clipped.n;
+    size_y = min(size_y, first_y + count_ * 8);
+    const TilePlace quad = first_quad(threadIdx.x);
+    barrier_.wait(0);
 #pragma unroll
-      for (u32 k = 1; k < kMaxBlocks; ++k) {
-        if (k < blocks_) add_to(total, terms[k * 32]);
+    for (u32 block = 0; block < kRowBlocks; ++block) {
+      Quad totals[kShare];
+#pragma unroll
+      for (u32 slot = 0; slot < kShare; ++slot) {
+        totals[slot] = parcel(0, block, slot);
+#pragma unroll
+        for (u32 k = 1; k < CLUSTER_K; ++k) add_to(totals[slot], parcel(k, block, slot));
       }
-      const u32 parcel = i * blocks_ + place_.k, quad = parcel / kWarps, sender = parcel % kWarps;
-      const TilePlace in_block = first_quad(sender * 32 + lane);
-      const Accumulator totals[] = {total.x, total.y, total.z, total.w};
-      store_quads<1>(out.of_matrix(origin.matrix), totals,
-                     origin.x + (sender / 4 * kRowBlocks + quad / kQuads) * 64 + in_block.x,
-                     origin.y + quad % kQuads * 8 + in_block.y);
+      store_quads<kShare>(clipped, &totals[0].x, corner.x + block * 64 + quad.x, first_y + quad.y);
     }
   }
 
  private:
-  static constexpr u32 kMaxBlocks = 8, kWarps = kTeamThreads / 32, kQuads = TILE_Y / 8;
-  static constexpr u32 kParcels = kWarps * kRowBlocks * kQuads, kParcelBytes = 32 * sizeof(Quad);
+  static constexpr u32 kQuads = TILE_Y / 8, kShare = ceil_div(kQuads, CLUSTER_K);
+  using Parcel = Quad[32];                             ///< One from each lane.
+  static constexpr u32 kLetter = kRowBlocks * kShare;  ///< Parcels from one warp to another.
 
-  /// Exact below 8,192.
-  __device__ u32 over_blocks(u32 value) const { return value * reciprocal_ >> 16; }
-  __device__ u32 owned() const { return over_blocks(kParcels + blocks_ - 1 - place_.k); }
+  __device__ Quad& parcel(u32 sender, u32 block, u32 slot) const {
+    return (inbox_ + sender * kLetter)[block * kShare + slot][threadIdx.x % 32];
+  }
+
+  /// Sending is slow, even to oneself, so a warp writes its own share plainly.
+  __device__ void send(const Sums& sums, u32 turn) const {
+    const auto for_each_quad = [&](auto put) {
+#pragma unroll
+      for (u32 i = 0; i < kLetter; ++i) {
+        const u32 block = i / kShare, quad = turn * kShare + i % kShare;
+        if (quad < kQuads) put(parcel(place_.k, block, i % kShare), &sums[block][4 * quad]);
+      }
+    };
+    const u32 owner = (first_owner_ + turn) % CLUSTER_K;
+    const u32 rank = __clusterRelativeBlockRank() - place_.first_sharer + owner * place_.sharers;
+    if (owner == place_.k) {
+      for_each_quad([](Quad& to, const Accumulator* four) {
+        to = {four[0], four[1], four[2], four[3]};
+      });
+    } else {
+      for_each_quad([&](Quad& to, const Accumulator* four) {
+        barrier_.send(rank, shared_address(&to), four);
+      });
+    }
+  }
 
   const ClusterPlace& place_;
-  u32 blocks_, reciprocal_;
+  MBarrier barrier_;
+  Parcel* inbox_;
+  u32 first_owner_;   ///< It differs between warps, which evens out the shares.
+  u32 turn_, count_;  ///< Which share is this warp's, and its quads in each row block.
 };
 
 /// Across the grid, partial sums go to workspace as the threads hold them: [slot][block of the

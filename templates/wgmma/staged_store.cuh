@@ -73,15 +73,14 @@ class StoreBuffers {
   }
 
  private:
-  /// A round is one box of `map_`, or for f32 with SWAP two. A narrower one is boxes of
-  /// `rest_map_`.
+  /// A round is one box of `map_`, or for f32 with SWAP two. A narrower one takes
+  /// `rest_map_`, whose rows lie as far apart.
   template <int kWidth>
   struct Boxes {
-    static constexpr int kCols = SWAP ? kRoundY : gcd(kWidth, kRoundY);
     static constexpr int kRows = SWAP ? kWidth : 64;
 
     __device__ static u32 offset_of(u32 row, u32 col) {
-      return swizzled_offset<kRows, kCols * sizeof(Output)>(row, col * sizeof(Output));
+      return swizzled_offset<kRows, kRoundY * sizeof(Output)>(row, col * sizeof(Output));
     }
   };
 
@@ -128,7 +127,7 @@ class StoreBuffers {
   template <int kWidth>
   __device__ void send(u32 offset, u32 x, u32 y, u32 matrix) const {
 #pragma unroll
-    for (int col = 0; col < col_of(64, kWidth); col += Boxes<kWidth>::kCols) {
+    for (int col = 0; col < col_of(64, kWidth); col += kRoundY) {
       store_box(kWidth == kRoundY ? map_ : rest_map_, {col_of(x, y) + col, row_of(x, y), matrix},
                 shared_address(shared) + offset + Boxes<kWidth>::offset_of(0, col));
     }
@@ -163,7 +162,7 @@ class StoreBuffers {
 template <int kIndex = 0>
 __device__ void store_staged(StoreBuffers& buffers, const Epilogue& out, const Sums& sums,
                              TilePlace origin) {
-  RoundWords words;
+  RoundWords words = {};
   finish_round<kIndex>(words, out, sums, origin);
   buffers.pass<kIndex>(out, words, origin);
   if constexpr (kIndex + 1 < kRounds) store_staged<kIndex + 1>(buffers, out, sums, origin);

@@ -35,19 +35,22 @@ __device__ void finish_quads(const Epilogue& out, const Accumulator* sums, u32 x
 
 template <int kQuads>
 __device__ void store_quads(const Epilogue& out, const Accumulator* sums, u32 x, u32 y) {
-  Output values[kQuads * 4];
+  alignas(8) Output values[kQuads * 4];
   finish_quads<kQuads>(out, sums, x, y, [&](int i, Accumulator first, Accumulator second) {
     values[i] = static_cast<Output>(first);
     values[i + 1] = static_cast<Output>(second);
   });
+
+  // Constant steps from one address and one pair of limits need no branches.
+  using Unit = Vector<Output, STORES_PAIRS ? 2 : 1>;
+  Output* const first = out.d + row_of(x, y) * out.ldd + col_of(x, y);
+  const int rows_left = out.m - row_of(x, y), cols_left = out.n - col_of(x, y);
 #pragma unroll
-  for (int i = 0; i < kQuads * 4; i += 2) {
-    const u32 at_x = x + i % 4 * 4, at_y = y + i / 4 * 8;
-    if constexpr (SWAP) {
-      out.store<1>({values[i]}, at_y, at_x);
-      out.store<1>({values[i + 1]}, at_y + 1, at_x);
-    } else {
-      out.store<2>({values[i], values[i + 1]}, at_x, at_y);
+  for (int i = 0; i < kQuads * 4; i += sizeof(Unit) / sizeof(Output)) {
+    const int along_x = i / 2 % 2 * 8, along_y = i / 4 * 8 + i % 2;
+    const int row = row_of(along_x, along_y), col = col_of(along_x, along_y);
+    if (row < rows_left && col < cols_left) {
+      *reinterpret_cast<Unit*>(first + row * out.ldd + col) = *reinterpret_cast<Unit*>(values + i);
     }
   }
 }
