@@ -106,7 +106,7 @@ derived:
   TILES_Y: ceil_div(SIZE_Y, TILE_Y * CLUSTER_Y)
   TILES: TILES_X * TILES_Y * batch
   # A cluster stays inside one group of 16 or 18 SMs.
-  SMS: device.sm_count if CLUSTER <= 2 else device.sm_count * 10 / 11
+  SMS: device.sm_count * (100 if CLUSTER <= 2 else 89 if CLUSTER == 3 else 91 if CLUSTER % 4 == 0 else 80) / 100
   SLOTS: max(1, SMS * RESIDENT / CLUSTER)
   HAS_TAIL: TAIL != "whole"
   TAIL_TILES: TILES % SLOTS if HAS_TAIL and k > 0 else 0
@@ -130,23 +130,24 @@ derived:
   # A model of the time, in clocks of one SM.
   MMA_CLOCKS: TILE_X * TILE_Y / 32
   SHARED_CLOCKS: TILE_X / 64 * (64 + TILE_Y)
-  # An SM takes 64 bytes a clock. When all of them ask, the L2 gives each about 50: more if the blocks
-  # are placed in order, and less by multicast or if rows straddle its lines.
-  STRADDLES: not RAGGED_X and LD_X % LINE != 0 or not RAGGED_Y and LD_Y % LINE != 0
-  L2_COST: 8 if STRADDLES or SHARERS > 1 else 4 if RELEASE < 0 and CLUSTER == 1 else 5
+  # An SM takes a row of 128 bytes in 7 quarters of a clock. When all of them ask, the L2 needs
+  # L2_COST quarters: fewer if the blocks are placed in order, so that neighbours' requests merge.
+  STRADDLES: >-
+    not RAGGED_X and LD_X % LINE != 0 or not RAGGED_Y and LD_Y % LINE != 0
+    or MN_MAJOR_Y and TILE_Y % 32 != 0
+  L2_COST: 14 if STRADDLES else 12 if SHARERS > 1 else 7 if RELEASE < 0 and CLUSTER == 1 else 9
   BUSY_SMS: device.sm_count if HAS_TAIL else min(TILES * CLUSTER, device.sm_count)
   FETCHED_X: min(TILE_X, SIZE_X) * (2 if DIRECT_X else 1)
   FETCHED_Y: min(TILE_Y, SIZE_Y) * (2 if DIRECT_Y else 1)
   LOAD_CLOCKS: >-
-    max(2 * (FETCHED_X + FETCHED_Y),
-        (FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X) * L2_COST / 2
-        * BUSY_SMS / device.sm_count)
+    max((FETCHED_X + FETCHED_Y) * 7,
+        (FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X) * L2_COST * BUSY_SMS / device.sm_count) / 4
   STEP_CLOCKS: >-
     max(250, (max(MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + (SHARED_CLOCKS + LOAD_CLOCKS) / 12)
              * TILE_K / LINE)
   FINISH_CLOCKS: TILE_X * TILE_Y / 8 if has_function or activation not in ["none", "relu"] else 0
   PASS_CLOCKS: >-
-    600 + TILE_X * TILE_Y / 8 if STORE == "cluster"
+    1800 + TILE_X * TILE_Y / 6 if STORE == "cluster"
     else TILE_X * TILE_Y * out_bytes / 16 if STORE == "registers"
     else 400 if STORE == "deferred"
     else 300 + TILE_X * TILE_Y * out_bytes / (48 if TMA_STORE else 20)
@@ -154,11 +155,11 @@ derived:
   ROUNDS: ceil_div(WHOLE_TILES * CLUSTER, SMS)
   TILE_CLOCKS: ceil_div(K_BLOCKS, CLUSTER_K) * STEP_CLOCKS
   TAIL_CLOCKS: 0 if TAIL_TILES == 0 else PIECE * STEP_CLOCKS * RESIDENT
-  MATH_NS: batch * m * n / (device.sm_count * 32) * k * in_bytes / 200
   SM_NS: >-
     (TAIL_CLOCKS + (ROUNDS * max(TILE_CLOCKS, STORE_CLOCKS) + STORE_CLOCKS if ALTERNATE
-                    else ROUNDS * (TILE_CLOCKS + STORE_CLOCKS))) * 10 / (19 if MATH_NS < 15000 else 16)
+                    else ROUNDS * (TILE_CLOCKS + STORE_CLOCKS))) * 10 / 18
   MEMORY_NS: ((COPIES_X * SIZE_X + COPIES_Y * SIZE_Y) * k * in_bytes + batch * m * n * out_bytes) / (device.memory_bandwidth_gbs * 9 / 10)
+  MATH_NS: batch * m * n / (device.sm_count * 32) * k * in_bytes / 200
   PACK_NS: 2000 + (PACK_X * COPIES_X * SIZE_X + PACK_Y * COPIES_Y * SIZE_Y) * k * in_bytes * 2 / device.memory_bandwidth_gbs if PACKS else 0
   REDUCE_NS: 0 if TAIL_TILES == 0 else 1200 + (TAIL_WORKERS + TAIL_TILES * (TAIL == "stream")) * SHARERS * TILE_X * TILE_Y / 600
   BODY_NS: max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 8 + REDUCE_NS
@@ -215,7 +216,7 @@ focus:
   - MATH_NS < 100000 or STREAMS or TILE_X * TILE_Y >= 75 * (TILE_X / CLUSTER_Y + TILE_Y / CLUSTER_X)
   - CLUSTER <= 2 or TILES <= SLOTS or CLUSTER_K > 1 and TILES <= 2 * SLOTS
   - not HAS_TAIL or TAIL_TILES > 0 and 5 * PIECE <= 4 * K_BLOCKS and SHARERS <= 2
-  - BODY_NS <= max(MEMORY_NS, MATH_NS) * (15 if MATH_NS > 100000 else 20) / 10 + 3000
+  - BODY_NS <= max(MEMORY_NS, MATH_NS) * (13 if MATH_NS > 100000 else 19) / 10 + 3000
   - SHARE == 1 or MIN_BLOCKS == 2 or DIRECT and THREADS <= 384
   - RESIDENT == 1 or SHARE > 1 and STORE != "cluster" and (HAS_TAIL or TILES * CLUSTER > SMS)
   # After another kernel, half-size blocks may pair up on the SMs that come free first and leave the
@@ -232,7 +233,7 @@ focus:
 
 estimate: >-
   1200 + PACK_NS + BODY_NS + (ROOM_FOR_STAGES < 4) * SM_NS / 20
-  + (PREFETCH == 0) * 200 + (STORE_BUFFERS == 1) * STORE_CLOCKS / 8
+  + (PREFETCH == 0) * 200 + (RELEASE < 0) * 300 + (STORE_BUFFERS == 1) * STORE_CLOCKS / 8
   + (STORE == "deferred") * TILE_X * TILE_Y / 40
 
 default:
