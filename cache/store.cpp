@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <span>
 
 #include "cache/format.hpp"
@@ -24,13 +25,15 @@ bool same_kernel(const jit::Kernel& first, const jit::Kernel& second) {
          first.config == second.config && first.specialization == second.specialization;
 }
 
+bool same_binary(const jit::Kernel& first, const jit::Kernel& second) {
+  return same_kernel(first, second) && *first.image == *second.image;
+}
+
 Entry merged(const Entry& stored, const Entry& offered,
              const std::optional<jit::Kernel>& timed_against) {
   const bool raced = timed_against && same_kernel(*timed_against, stored.kernel);
-  const bool held =
-      same_kernel(offered.kernel, stored.kernel) && *offered.kernel.image == *stored.kernel.image;
   // A caller that has seen the stored winner lose or fail knows which of its searches still count.
-  if (raced && !held) return offered;
+  if (raced && !same_binary(offered.kernel, stored.kernel)) return offered;
   Entry entry = raced || offered.time_us < stored.time_us ? offered : stored;
   entry.searched = offered.searched;
   entry.searched.insert(stored.searched.begin(), stored.searched.end());
@@ -51,20 +54,16 @@ void write_entry(Database& database, const std::string& key, const Entry& entry)
       record, checksum_of(record, strategy, image), strategy, image);
 }
 
-void merge_into_file(const fs::path& directory, std::span<const Entry> entries,
-                     const std::optional<jit::Kernel>& timed_against) {
-  const int arch = entries.front().device.arch;
-  for (const Entry& entry : entries) {
-    if (!entry.kernel.strategy || !entry.kernel.image) {
-      throw jit::Error("an entry needs a compiled kernel");
-    }
-    if (entry.device.arch != arch) throw jit::Error("a file holds one architecture's entries");
-  }
+using EntriesByKey = std::map<std::string, Entry>;
+
+/// Lets `edit` change a copy of the file, under its lock, and then puts the copy in its place.
+void edit_file(const fs::path& directory, int arch,
+               const std::function<void(Database&, EntriesByKey&)>& edit) {
   const fs::path file = winners_file(directory, arch);
   const Replacement replacement(file);
 
   // Reading everything first is what keeps a damaged or newer file from being replaced.
-  std::map<std::string, Entry> stored;
+  EntriesByKey stored;
   for (Entry& entry : read_entries(directory, arch)) {
     const std::string key = entry_key(entry.problem, entry.device);
     stored.emplace(key, std::move(entry));
@@ -82,18 +81,32 @@ void merge_into_file(const fs::path& directory, std::span<const Entry> entries,
       database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
                                    kApplicationId, kFormatVersion, kSchema));
     }
-    for (const Entry& entry : entries) {
-      const std::string key = entry_key(entry.problem, entry.device);
-      const auto [rival, added] = stored.try_emplace(key, entry);
-      if (!added) rival->second = merged(rival->second, entry, timed_against);
-      write_entry(database, key, rival->second);
-    }
+    edit(database, stored);
     database.run(
         "DELETE FROM blobs WHERE hash NOT IN "
         "(SELECT strategy FROM entries UNION SELECT image FROM entries)");
     transaction.commit();
   }
   replacement.commit();
+}
+
+void merge_into_file(const fs::path& directory, std::span<const Entry> entries,
+                     const std::optional<jit::Kernel>& timed_against) {
+  const int arch = entries.front().device.arch;
+  for (const Entry& entry : entries) {
+    if (!entry.kernel.strategy || !entry.kernel.image) {
+      throw jit::Error("an entry needs a compiled kernel");
+    }
+    if (entry.device.arch != arch) throw jit::Error("a file holds one architecture's entries");
+  }
+  edit_file(directory, arch, [&](Database& database, EntriesByKey& stored) {
+    for (const Entry& entry : entries) {
+      const std::string key = entry_key(entry.problem, entry.device);
+      const auto [rival, added] = stored.try_emplace(key, entry);
+      if (!added) rival->second = merged(rival->second, entry, timed_against);
+      write_entry(database, key, rival->second);
+    }
+  });
 }
 
 std::optional<fs::path> from_environment(const char* name) {
@@ -150,6 +163,15 @@ void store_entry(const fs::path& directory, const Entry& entry,
 
 void store_entries(const fs::path& directory, const std::vector<Entry>& entries) {
   if (!entries.empty()) merge_into_file(directory, entries, std::nullopt);
+}
+
+void withdraw_entry(const fs::path& directory, const Entry& entry) {
+  edit_file(directory, entry.device.arch, [&](Database& database, const EntriesByKey& stored) {
+    const auto found = stored.find(entry_key(entry.problem, entry.device));
+    if (found != stored.end() && same_binary(found->second.kernel, entry.kernel)) {
+      database.run("DELETE FROM entries WHERE key = ?", found->first);
+    }
+  });
 }
 
 }  // namespace tilesmith::cache

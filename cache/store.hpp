@@ -51,4 +51,7 @@ void store_entry(const std::filesystem::path& directory, const Entry& entry,
 /// The same for many entries of one architecture, with one replacement of the file.
 void store_entries(const std::filesystem::path& directory, const std::vector<Entry>& entries);
 
+/// Removes a stored entry, unless another kernel has taken its place since it was read.
+void withdraw_entry(const std::filesystem::path& directory, const Entry& entry);
+
 }  // namespace tilesmith::cache

@@ -55,7 +55,12 @@ Finals run_finals(const Assignment& assignment, std::vector<jit::Kernel> finalis
   for (std::size_t i = 0; i < trials.size(); ++i) {
     if (trials[i].outcome == Outcome::ok) order.push_back(i);
   }
-  if (order.empty() || order[0] == own) return finals;
+  if (order.empty() || order[0] == own) {
+    if (defending && trials[defender].outcome == Outcome::wrong) {
+      cache::withdraw_entry(options.cache_directory, *stored);
+    }
+    return finals;
+  }
   std::ranges::stable_sort(order, {}, [&](std::size_t i) {
     return trials[i].time_us * (i == own && stale ? kStaleHandicap : 1);
   });

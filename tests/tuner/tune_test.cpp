@@ -249,6 +249,21 @@ TEST_F(Tune, AStoredWinnerThatFailsItsRaceLeavesItsRivalsToBeSearchedAgain) {
   EXPECT_EQ(entries().at(0).searched.size(), 3);
 }
 
+TEST_F(Tune, AStoredWinnerThatIsFoundWrongGoesEvenIfNothingReplacesIt) {
+  options_.search.evaluations = 10;
+  run();
+  const jit::Kernel stored = entries().at(0).kernel;
+  options_.strategies = {load_toy(directory_, "new")};
+  gpu_.fails_race = [](const jit::Kernel& kernel) { return kernel.strategy->name == "new"; };
+  EXPECT_EQ(run().results[0].status, Status::failed);
+  EXPECT_EQ(entries().at(0).kernel.strategy->name, stored.strategy->name);
+
+  options_.strategies = {load_toy(directory_, "newer")};
+  gpu_.fails_race = [](const jit::Kernel&) { return true; };
+  EXPECT_EQ(run().results[0].status, Status::failed);
+  EXPECT_TRUE(entries().empty());
+}
+
 TEST_F(Tune, AWinnerThatFailsAnEdgeShapeIsNotGeneral) {
   gpu_.edge_failure = "wrong at 1x1x1";
   EXPECT_TRUE(run().results[0].notes.at(0).ends_with("wrong at 1x1x1"));
