@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 #include <random>
 
@@ -165,6 +166,34 @@ TEST(Wgmma, LargeTilesNeitherSpillNorSerialise) {
     EXPECT_THAT(log, HasSubstr(" 0 bytes spill stores")) << to_text(config);
     EXPECT_THAT(log, Not(HasSubstr("Performance Loss"))) << to_text(config);
   }
+}
+
+// Otherwise a producer could take an earlier lap's phase of a barrier for the one that it awaits.
+TEST(Wgmma, WhereTeamsAlternateEachStageHasOneProducer) {
+  const StrategyPtr wgmma = load_strategy("wgmma");
+  const Device device = typical_device(90);
+  Problem problem;
+  problem.m = problem.n = problem.k = 6145;
+  problem.dtype = problem.out_dtype = DType::bf16;
+  problem = completed(problem);
+  Configuration config = default_config(wgmma, problem, device).value_or(Configuration{});
+  config["TILE_Y"] = 64;
+  config["CLUSTER_X"] = config["STORE_BUFFERS"] = 1;
+  config["DIRECT_X"] = true;
+  const auto stages = [&](bool alternate, std::int64_t producers) {
+    config["ALTERNATE"] = alternate;
+    config["TILE_X"] = alternate ? 64 : 128;
+    config["PRODUCERS"] = producers;
+    const LaunchStep step = resolve_launch(*wgmma, config, problem, device).steps.back();
+    std::array<int, 3> settings{};
+    std::memcpy(settings.data(), &step.argument_bytes.at(step.arguments.back().offset),
+                sizeof settings);
+    return settings[2];
+  };
+  EXPECT_EQ(stages(true, 1), 13);
+  EXPECT_EQ(stages(true, 2), 12);
+  EXPECT_EQ(stages(true, 3), 12);
+  EXPECT_EQ(stages(false, 3), 8);
 }
 
 }  // namespace
