@@ -107,7 +107,9 @@ class Contest {
   /// often the most mistaken. So between two winners of one weight, that weight's come first.
   std::optional<Choice> best() {
     const std::int64_t m = problem_.m;
-    if (has_same_weight(m - m / 2, m) && has_same_weight(m, 2 * m)) {
+    const auto below_us = same_weight_us(m - m / 2, m);
+    if (below_us && same_weight_us(m, 2 * m)) {
+      floor_us_ = *below_us;
       if (auto choice = among([](const Candidate& one) { return one.same_weight; })) return choice;
     }
     return among([](const Candidate&) { return true; });
@@ -133,11 +135,19 @@ class Contest {
     double cost = kUnknown;
   };
 
-  [[nodiscard]] bool has_same_weight(std::int64_t least_m, std::int64_t most_m) const {
-    return std::ranges::any_of(candidates_, [&](const Candidate& candidate) {
-      return !candidate.considered && candidate.same_weight && least_m <= candidate.m &&
-             candidate.m <= most_m && choice_for(candidate);
-    });
+  /// The shortest time of this weight's winners in a range of m, if any of them can serve.
+  [[nodiscard]] std::optional<double> same_weight_us(std::int64_t least_m,
+                                                     std::int64_t most_m) const {
+    std::optional<double> shortest;
+    for (const Candidate& candidate : candidates_) {
+      if (candidate.considered || !candidate.same_weight || candidate.m < least_m ||
+          candidate.m > most_m) {
+        continue;
+      }
+      if (const auto choice = choice_for(candidate))
+        shortest = std::min(shortest.value_or(kUnknown), choice->time_us);
+    }
+    return shortest;
   }
 
   [[nodiscard]] std::optional<Choice> choice_for(const Candidate& candidate) const {
@@ -156,8 +166,8 @@ class Contest {
         },
         candidate.winner);
     if (!here_ns || !there_ns || choice.time_us <= 0) return kUnknown;
-    return choice.time_us * *here_ns / *there_ns * (1 + kDoubtPerDistance * candidate.distance) *
-           (choice.shipped ? kShippedHandicap : 1);
+    return std::max(floor_us_, choice.time_us * *here_ns / *there_ns) *
+           (1 + kDoubtPerDistance * candidate.distance) * (choice.shipped ? kShippedHandicap : 1);
   }
 
   /// They come closest first. One without a prediction stays ahead only if it is closer than all
@@ -177,6 +187,7 @@ class Contest {
   const jit::Device& device_;
   const Accept& accept_;
   std::vector<Candidate> candidates_;
+  double floor_us_ = 0;  ///< No prediction beats what fewer rows of the same weight took.
 };
 
 std::optional<Choice> choose_winner(const Sources& sources, const jit::Problem& problem,

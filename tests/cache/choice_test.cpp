@@ -156,6 +156,14 @@ TEST_F(Choose, BetweenTwoWinnersOfOneWeightAnotherWeightsComesSecond) {
   EXPECT_EQ(rows_of_choice(70), 100);
 }
 
+TEST_F(Choose, NoPredictionBeatsTheTimeOfFewerRows) {
+  tune(1024, 8, 40);
+  tune(64, 8, 11);
+  EXPECT_EQ(rows_of_choice(50), 1024);
+  tune(40, 8, 10);
+  EXPECT_EQ(rows_of_choice(50), 40);
+}
+
 TEST_F(Choose, AnEntryWithoutAnEstimateWinsOnlyByBeingTheClosest) {
   tune(128, 8, 12.8);
   tune(512, 32, 45);
@@ -265,6 +273,7 @@ TEST(Shipped, AWeightsOwnWinnersServeEveryMBetweenThem) {
         choose(std::vector<Entry>{}, jit::completed(problem), jit::typical_device(90))
             .tuned_for.value_or(jit::Problem{});
     EXPECT_TRUE(tuned.n == 4096 && tuned.k == 4096) << m << " gets " << jit::describe(tuned);
+    EXPECT_TRUE(m > 64 || tuned.m <= 64) << m << " gets " << jit::describe(tuned);
   }
 }
 
