@@ -53,6 +53,8 @@ constraints:
   - SHARED_BYTES <= device.shared_memory_per_block
   - (SHARED_BYTES + 1024) * MIN_BLOCKS <= device.shared_memory_per_sm or MIN_BLOCKS == 1
   - not SPLITS or in_bytes == 4 and (SPLIT_K - 1) * K_BLOCKS * TILE_K < k and FOURS < 1000000000
+  # This bounds the workspace where a winner serves larger problems.
+  - not SPLITS or TILES_PER_SM <= 16
 
 focus:
   - TILE_M < 2 * max(m, 16) and TILE_N < 2 * max(n, 16)

@@ -148,14 +148,18 @@ TEST(BuiltIn, EveryTypeThatACardHasGetsAStrategy) {
   }
 }
 
+Problem bf16_cube(std::int64_t side) {
+  Problem problem;
+  problem.m = problem.n = problem.k = side;
+  problem.dtype = problem.out_dtype = DType::bf16;
+  return completed(problem);
+}
+
 // ptxas reports these with a mere line of information, and the kernel runs at half its speed.
 TEST(Wgmma, LargeTilesNeitherSpillNorSerialise) {
   const StrategyPtr wgmma = load_strategy("wgmma");
   const Device device = typical_device(90);
-  Problem problem;
-  problem.m = problem.n = problem.k = 6144;
-  problem.dtype = problem.out_dtype = DType::bf16;
-  problem = completed(problem);
+  const Problem problem = bf16_cube(6144);
   for (const auto& [x, y, consumers] :
        {std::array<std::int64_t, 3>{128, 256, 2}, {256, 192, 2}, {192, 192, 3}}) {
     Configuration config = default_config(wgmma, problem, device).value_or(Configuration{});
@@ -172,10 +176,7 @@ TEST(Wgmma, LargeTilesNeitherSpillNorSerialise) {
 TEST(Wgmma, WhereTeamsAlternateEachStageHasOneProducer) {
   const StrategyPtr wgmma = load_strategy("wgmma");
   const Device device = typical_device(90);
-  Problem problem;
-  problem.m = problem.n = problem.k = 6145;
-  problem.dtype = problem.out_dtype = DType::bf16;
-  problem = completed(problem);
+  const Problem problem = bf16_cube(6145);
   Configuration config = default_config(wgmma, problem, device).value_or(Configuration{});
   config["TILE_Y"] = 64;
   config["CLUSTER_X"] = config["STORE_BUFFERS"] = 1;
