@@ -1,17 +1,17 @@
 name: lean
-description: Fragments straight from global memory into mma.sync, for few rows and tiny problems.
+description: Operands straight from global memory into registers, for few rows and tiny problems.
 operation: gemm
 source: lean.cu
 include: common/matrices.yaml
 label: [TILE_M, TILE_N]
 applies:
   - >-
-    dtype in ["f16", "i8"] and device.arch >= 75 or dtype in ["bf16", "tf32"] and device.arch >= 80
+    dtype in ["f16", "i8", "f32", "i32"] and device.arch >= 75 or dtype in ["bf16", "tf32"] and device.arch >= 80
     or dtype in ["e4m3", "e5m2"] and device.arch >= 89
-  # It reads whole, aligned chunks of 16 bytes, and across k only 16-bit types.
+  # It reads whole, aligned chunks of 16 bytes, and across k no 8-bit types.
   - align_a == 16 and align_b == 16 and k * in_bytes % 16 == 0
-  - not trans_a or in_bytes == 2 and m % 8 == 0
-  - trans_b or in_bytes == 2 and n % 8 == 0
+  - not trans_a or in_bytes > 1 and m * in_bytes % 16 == 0
+  - trans_b or in_bytes > 1 and n * in_bytes % 16 == 0
   # Each block reads its operands for itself, which only so few rows or products can afford.
   - m <= 32 or m * n <= 67108864 / max(k, 1)
 supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function]
@@ -25,6 +25,7 @@ parameters:
   PREFETCH: [1024, 0]         # Bytes of each row of B that a block asks the L2 for as it starts.
 
 derived:
+  TENSOR_CORES: dtype not in ["f32", "i32"]
   ACROSS_A: trans_a
   ACROSS_B: not trans_b
   BATCHED: batch > 1
@@ -33,8 +34,9 @@ derived:
   TILES_M: ceil_div(m, TILE_M)
   TILES_N: ceil_div(n, TILE_N)
   SHARED_BYTES: WARPS * TILE_M * (TILE_N + 8) * 4
+  SUMS: round_up(TILE_M, 16) * TILE_N / 32 if TENSOR_CORES else TILE_M * TILE_N / 8
   # The fragments, the sums, the rows' addresses, and the rest.
-  REGISTERS: DEPTH * STEPS * (TILE_M + TILE_N) / 2 + round_up(TILE_M, 16) * TILE_N / 32 + (TILE_M + TILE_N) / 4 + 32
+  REGISTERS: DEPTH * STEPS * (TILE_M + TILE_N) / 2 + SUMS + (TILE_M + TILE_N) / 4 + 32
   RESIDENT: min(device.registers_per_sm / REGISTERS, device.max_threads_per_sm) / (32 * WARPS)
   MIN_BLOCKS: max(1, min(4, RESIDENT))
 
@@ -44,14 +46,17 @@ derived:
   LATENCY_NS: 400  # What a round of loads adds to the time, where nothing else hides it.
   BLOCKS_PER_SM: ceil_div(TILES_M * TILES_N * batch, device.sm_count)
   WAVES: ceil_div(BLOCKS_PER_SM, max(1, RESIDENT))
-  SM_NS: BLOCKS_PER_SM * (min(m, TILE_M) + TILE_N) * K_BYTES / SM_BYTES_PER_NS
+  PRODUCTS_PER_NS: 50 * min(4, WARPS * min(BLOCKS_PER_SM, max(1, RESIDENT)))  # Without tensor cores.
+  LOAD_NS: BLOCKS_PER_SM * (min(m, TILE_M) + TILE_N) * K_BYTES / SM_BYTES_PER_NS
+  MATH_NS: 0 if TENSOR_CORES else BLOCKS_PER_SM * TILE_M * (TILE_N + 16) * k / PRODUCTS_PER_NS
+  SM_NS: max(LOAD_NS, MATH_NS)
   WAIT_NS: WAVES * ceil_div(K_BYTES, ROUND_BYTES) * LATENCY_NS
   MEMORY_NS: batch * ((m + n) * K_BYTES + m * n * out_bytes) / (device.memory_bandwidth_gbs * 93 / 100)
 
 constraints:
   # Across k, a lane loads 4, 8 or 16 bytes: one element for each fragment.
-  - not ACROSS_A or TILE_M >= 16
-  - not ACROSS_B or TILE_N in [16, 32, 64]
+  - not ACROSS_A or TILE_M * in_bytes >= 32
+  - not ACROSS_B or TILE_N * in_bytes in [32, 64, 128]
   # A block fits on an SM.
   - REGISTERS <= 255 and RESIDENT >= 1 and SHARED_BYTES <= device.shared_memory_per_block
   # The grid counts these in 16 bits, and the kernel counts k with a sign.
@@ -65,7 +70,7 @@ focus:
   - ROUND_BYTES < 2 * max(K_BYTES, 128)
   - STEPS > 1 or K_BYTES <= 1024
   # A weight streams best through many warps, each on a few long rows.
-  - K_BYTES <= 1024 or WARPS >= 8 and TILE_N <= (64 if ACROSS_B else 32)
+  - K_BYTES <= 1024 or WARPS >= (8 if TENSOR_CORES else 4) and TILE_N <= (64 if ACROSS_B else 32)
   # The model gives it a chance.
   - max(SM_NS, WAIT_NS) <= MEMORY_NS * 3 / 2 + 1500
   # It costs nothing measurable, and behind another GEMM it keeps the memory busy.

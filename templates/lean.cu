@@ -4,7 +4,9 @@
 // A block's warps share one tile and take turns along k. Their sums meet in shared memory.
 #include "common/epilogue.cuh"
 #include "common/matrix.cuh"
+#if TENSOR_CORES
 #include "common/mma.cuh"
+#endif
 
 namespace tilesmith {
 
@@ -69,13 +71,13 @@ class AlongK {
   const Input* rows_[kFragments];
 };
 
-/// The same for a 16-bit operand that is stored across k. A lane loads neighbours at eight values
-/// of k, and each neighbour belongs to another fragment.
+/// The same for a 16- or 32-bit operand that is stored across k. A lane loads neighbours at each of
+/// its values of k, and each neighbour belongs to another fragment.
 template <int kExtent, bool kStreams>
 class AcrossK {
  public:
   static constexpr int kFragments = kExtent / 8;
-  using Step = u32[kChunk][kFragments / 2];
+  using Step = u32[kChunk][kFragments * sizeof(Input) / 4];
 
   static constexpr u32 place_of(u32 fragment, u32 line) { return kFragments * line + fragment; }
 
@@ -95,8 +97,12 @@ class AcrossK {
   }
 
   __device__ static u32 word(const Step& step, int fragment, int i) {
-    return __byte_perm(step[2 * i][fragment / 2], step[2 * i + 1][fragment / 2],
-                       fragment % 2 == 0 ? 0x5410 : 0x7632);
+    if constexpr (sizeof(Input) == 4) {
+      return step[i][fragment];
+    } else {
+      return __byte_perm(step[2 * i][fragment / 2], step[2 * i + 1][fragment / 2],
+                         fragment % 2 == 0 ? 0x5410 : 0x7632);
+    }
   }
 
  private:
@@ -115,8 +121,86 @@ using OperandB = AcrossK<TILE_N, true>;
 using OperandB = AlongK<TILE_N, true>;
 #endif
 
-/// An instruction takes two fragments of A. A tile of 8 rows gives it zeros for the second.
-using Sums = Accumulator[ceil_div(TILE_M, 16)][TILE_N / 8][4];
+/// `add` takes in one step. `hand_out` calls `put(row, col, sum)` for this lane's part of the tile.
+#if TENSOR_CORES
+class Sums {
+ public:
+  /// An instruction takes two fragments of A. A tile of 8 rows gives it zeros for the second.
+  __device__ void add(const OperandA::Step& a, const OperandB::Step& b) {
+    const auto of_a = [&](int i, int word) {
+      return i < OperandA::kFragments ? OperandA::word(a, i, word) : 0;
+    };
+#pragma unroll
+    for (int w = 0; w < 4; w += 2) {
+#pragma unroll
+      for (int i = 0; i < OperandA::kFragments; i += 2) {
+#pragma unroll
+        for (int j = 0; j < OperandB::kFragments; ++j) {
+          mma(at_[i / 2][j], {of_a(i, w), of_a(i + 1, w), of_a(i, w + 1), of_a(i + 1, w + 1)},
+              {OperandB::word(b, j, w), OperandB::word(b, j, w + 1)});
+        }
+      }
+    }
+  }
+
+  template <class Put>
+  __device__ void hand_out(Put put) const {
+    const u32 lane = threadIdx.x % 32;
+#pragma unroll
+    for (int i = 0; i < OperandA::kFragments; ++i) {
+#pragma unroll
+      for (int j = 0; j < 2 * OperandB::kFragments; ++j) {
+        put(OperandA::place_of(i, lane / 4), OperandB::place_of(j / 2, lane % 4 * 2 + j % 2),
+            at_[i / 2][j / 2][i % 2 * 2 + j % 2]);
+      }
+    }
+  }
+
+ private:
+  Accumulator at_[ceil_div(TILE_M, 16)][TILE_N / 8][4] = {};
+};
+#else
+/// Without tensor cores a lane keeps its lines of B, and A's eight lines visit it in turn. The four
+/// lanes of a line get them in different orders, so that they can add up without any selecting.
+class Sums {
+ public:
+  __device__ void add(const OperandA::Step& a, const OperandB::Step& b) {
+#pragma unroll
+    for (int w = 0; w < 4; ++w) {
+#pragma unroll
+      for (int i = 0; i < TILE_M; ++i) {
+        const Input visitor =
+            __shfl_xor_sync(~0u, value_of(OperandA::word(a, i / 8, w)), 4 * line_offset(i % 8));
+#pragma unroll
+        for (int j = 0; j < OperandB::kFragments; ++j)
+          at_[i][j] += visitor * value_of(OperandB::word(b, j, w));
+      }
+    }
+  }
+
+  template <class Put>
+  __device__ void hand_out(Put put) const {
+    const u32 line = threadIdx.x % 32 / 4;
+#pragma unroll
+    for (int i = 0; i < TILE_M; i += 4) {
+#pragma unroll
+      for (int j = 0; j < OperandB::kFragments; ++j) {
+        const auto pair = [&](int at) {
+          return at_[at][j] + __shfl_xor_sync(~0u, at_[at + 1][j], 1);
+        };
+        put(OperandA::place_of(i / 8, line ^ line_offset(i % 8)), OperandB::place_of(j, line),
+            pair(i) + __shfl_xor_sync(~0u, pair(i + 2), 2));
+      }
+    }
+  }
+
+ private:
+  __device__ static u32 line_offset(u32 visit) { return visit ^ threadIdx.x % 4; }
+  __device__ static Input value_of(u32 word) { return reinterpret_cast<const Input&>(word); }
+
+  Accumulator at_[TILE_M][TILE_N / 8] = {};
+};
+#endif
 
 /// What a lane holds of one of its warp's turns.
 struct Turn {
@@ -134,20 +218,7 @@ struct Turn {
 
   __device__ void multiply(Sums& sums) const {
 #pragma unroll
-    for (int half = 0; half < 2 * STEPS; ++half) {
-      const int step = half / 2, w = half % 2 * 2;
-      const auto of_a = [&](int i, int word) {
-        return i < OperandA::kFragments ? OperandA::word(a[step], i, word) : 0;
-      };
-#pragma unroll
-      for (int i = 0; i < OperandA::kFragments; i += 2) {
-#pragma unroll
-        for (int j = 0; j < OperandB::kFragments; ++j) {
-          mma(sums[i / 2][j], {of_a(i, w), of_a(i + 1, w), of_a(i, w + 1), of_a(i + 1, w + 1)},
-              {OperandB::word(b[step], j, w), OperandB::word(b[step], j, w + 1)});
-        }
-      }
-    }
+    for (int i = 0; i < STEPS; ++i) sums.add(a[i], b[i]);
   }
 };
 
@@ -156,16 +227,7 @@ struct Partials {
   alignas(16) Accumulator at[WARPS][TILE_M][TILE_N + 8];
 
   __device__ void put(const Sums& sums) {
-    const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-#pragma unroll
-    for (int i = 0; i < OperandA::kFragments; ++i) {
-      Accumulator* row = at[warp][OperandA::place_of(i, lane / 4)];
-#pragma unroll
-      for (int j = 0; j < 2 * OperandB::kFragments; ++j) {
-        row[OperandB::place_of(j / 2, lane % 4 * 2 + j % 2)] =
-            sums[i / 2][j / 2][i % 2 * 2 + j % 2];
-      }
-    }
+    sums.hand_out([&](u32 row, u32 col, Accumulator sum) { at[threadIdx.x / 32][row][col] = sum; });
   }
 
   /// Adds up in a fixed order, with runs so short that every thread has one.
@@ -213,7 +275,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, MIN_BLOCKS)
   const Epilogue out = epilogue.with_scalars().of_matrix(matrix);
   out.prefetch<TILE_M, TILE_N>(row, col, threadIdx.x, kThreads);
 
-  Sums sums = {};
+  Sums sums;
 #pragma unroll 1
   for (u32 k = DEPTH * kRoundK; warp_k + k < k_end; k += DEPTH * kRoundK) {
     from_a.advance(DEPTH * kRoundK);

@@ -12,7 +12,8 @@ derived:
   FP8: dtype in ["e4m3", "e5m2"]
   TEAM: 1 if ALTERNATE else CONSUMERS
   SUMS: TILE_X / 64 / TEAM * TILE_Y / 2
-  HELD: (SUMS * 3 / 2 if STORE == "deferred" else SUMS) + FP8 * TILE_Y / 2
+  HELD: (SUMS * 3 / 2 if STORE == "deferred" else SUMS) + FP8 * RUNS * TILE_Y / 2
+  RUNS: 2 if FP8 and CONSUMERS < 3 and STORE != "deferred" and SUMS + TILE_Y <= 192 and SUMS * TILE_K > 64 * TILE_Y else 1
   MOVES_REGISTERS: not DIRECT_X and (CONSUMERS == 2 and HELD > 112 or CONSUMERS == 3 and HELD > 64)
   THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT_X else 128 if MOVES_REGISTERS else 32 * PRODUCERS)
   MIN_BLOCKS: 2 if not DIRECT_X and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48) else 1

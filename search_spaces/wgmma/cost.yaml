@@ -13,7 +13,7 @@ derived:
     not RAGGED_X and LD_X % LINE != 0 or not RAGGED_Y and LD_Y % LINE != 0
     or MN_MAJOR_Y and TILE_Y % 32 != 0
   BUSY_SMS: device.sm_count if HAS_TAIL else min(TILES * CLUSTER, device.sm_count)
-  DIRECT_SLOWDOWN: 11
+  DIRECT_SLOWDOWN: 6
   FETCHED_X: min(TILE_X, SIZE_X) * (DIRECT_SLOWDOWN if DIRECT_X else 1)
   FETCHED_Y: min(TILE_Y, SIZE_Y)
   FETCHED: FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X

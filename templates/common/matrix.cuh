@@ -46,11 +46,20 @@ struct KRange {
 
 /// Eight 16-bit elements from any even address, cut out of the two aligned chunks around them.
 /// `fetch` only starts the loads, so that a thread can have many in flight before the first `get`.
+/// The checks take three times the instructions of the rest, so `kInner` chunks go without them.
 class UnalignedChunk {
  public:
+  /// Whether all the chunks of this tile are `kInner`.
+  template <int kRows, int kCols>
+  __device__ static bool is_inner(const Matrix& matrix, u32 row, u32 col) {
+    return matrix.contains(row + kRows - 1, col + kCols - 1) && !near_an_end(matrix, row, col) &&
+           !near_an_end(matrix, row + kRows - 1, col + kCols - 8);
+  }
+
+  template <bool kInner = false>
   __device__ void fetch(const Matrix& matrix, u32 row, u32 col) {
     low_ = high_ = uint4{};
-    if (matrix.contains(row, col) && !near_an_end(matrix, row, col)) {
+    if (kInner || (matrix.contains(row, col) && !near_an_end(matrix, row, col))) {
       const u64 aligned = reinterpret_cast<u64>(matrix.at(row, col)) & ~u64{15};
       asm volatile(
           "ld.global.v4.u32 {%0, %1, %2, %3}, [%8];\n"
@@ -62,6 +71,7 @@ class UnalignedChunk {
   }
 
   /// Elements outside the matrix are zero.
+  template <bool kInner = false>
   __device__ uint4 get(const Matrix& matrix, u32 row, u32 col) const {
     const u32 shift = static_cast<u32>(reinterpret_cast<u64>(matrix.at(row, col)));
     u32 words[8] = {low_.x, low_.y, low_.z, low_.w, high_.x, high_.y, high_.z, high_.w};
@@ -73,7 +83,7 @@ class UnalignedChunk {
     for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], shift * 8);
 
     const int valid = matrix.cols - col;
-    if (matrix.contains(row, col) && (valid < 8 || near_an_end(matrix, row, col))) {
+    if (!kInner && matrix.contains(row, col) && (valid < 8 || near_an_end(matrix, row, col))) {
       if (near_an_end(matrix, row, col)) read_one_by_one(matrix.at(row, col), valid, words);
 #pragma unroll
       for (int i = 0; i < 4; ++i) words[i] &= valid > 2 * i + 1 ? ~0u : valid > 2 * i ? 0xffff : 0;
@@ -100,10 +110,8 @@ class UnalignedChunk {
   uint4 low_, high_;
 };
 
-/// kThreads threads read a kRows x kCols tile and hand each chunk to `put(row, col, chunk)`, by its
-/// place in the tile. Each has kBatch chunks in flight.
-template <int kRows, int kCols, int kThreads, int kBatch, class Put>
-__device__ void read_unaligned_tile(const Matrix& matrix, u32 row, u32 col, u32 thread, Put put) {
+template <bool kInner, int kRows, int kCols, int kThreads, int kBatch, class Put>
+__device__ void read_chunks(const Matrix& matrix, u32 row, u32 col, u32 thread, Put put) {
   constexpr int kPerRow = kCols / kChunk;
   constexpr int kChunks = kRows * kPerRow;
   constexpr int kRounds = ceil_div(kChunks, kThreads * kBatch);
@@ -120,9 +128,22 @@ __device__ void read_unaligned_tile(const Matrix& matrix, u32 row, u32 col, u32 
       }
     };
     UnalignedChunk chunks[kPerRound];
-    for_each_chunk([&](int i, u32 r, u32 c) { chunks[i].fetch(matrix, row + r, col + c); });
     for_each_chunk(
-        [&](int i, u32 r, u32 c) { put(r, c, chunks[i].get(matrix, row + r, col + c)); });
+        [&](int i, u32 r, u32 c) { chunks[i].template fetch<kInner>(matrix, row + r, col + c); });
+    for_each_chunk([&](int i, u32 r, u32 c) {
+      put(r, c, chunks[i].template get<kInner>(matrix, row + r, col + c));
+    });
+  }
+}
+
+/// kThreads threads read a kRows x kCols tile and hand each chunk to `put(row, col, chunk)`, by its
+/// place in the tile. Each has kBatch chunks in flight.
+template <int kRows, int kCols, int kThreads, int kBatch, class Put>
+__device__ void read_unaligned_tile(const Matrix& matrix, u32 row, u32 col, u32 thread, Put put) {
+  if (UnalignedChunk::is_inner<kRows, kCols>(matrix, row, col)) {
+    read_chunks<true, kRows, kCols, kThreads, kBatch>(matrix, row, col, thread, put);
+  } else {
+    read_chunks<false, kRows, kCols, kThreads, kBatch>(matrix, row, col, thread, put);
   }
 }
 

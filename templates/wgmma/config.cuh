@@ -27,6 +27,8 @@ constexpr int kTeams = kAlternate ? kConsumers : 1;  // A team of consumers comp
 constexpr int kTeamThreads = kConsumerThreads / kTeams;
 constexpr int kRowBlocks = 2 * kTileX / kTeamThreads;  // Of 64 rows, for each consumer.
 
+constexpr int kRuns = RUNS;
+
 // The cluster and the schedule.
 constexpr bool kMulticasts = MULTICASTS;
 constexpr int kClusterK = CLUSTER_K;

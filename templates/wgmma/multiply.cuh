@@ -26,23 +26,27 @@ class Multiplier {
     constexpr int kRun = 128, kParts = kTileK / kRun * kRowBlocks;
 #pragma unroll
     for (int i = 0; i < kRowBlocks * kTileY / 2; ++i) sums[i / (kTileY / 2)][i % (kTileY / 2)] = 0;
-    float run[kTileY / 2] = {};
+    float runs[kRuns][kTileY / 2] = {};
 #pragma unroll 1
     for (u32 block = 0; block < blocks; ++block, ring_.advance()) {
       ring_.wait_until_full();
 #pragma unroll
-      for (int part = 0; part < kParts; ++part) {
-        const int i = part % kRowBlocks, first_k = part / kRowBlocks * kRun;
-        pin_registers(run);
-        wgmma_begin();
+      for (int part = 1 - kRuns; part < kParts; ++part) {
+        const int ahead = part + kRuns - 1;
+        if (ahead < kParts) {
+          pin_registers(runs[ahead % kRuns]);
+          wgmma_begin();
 #pragma unroll
-        for (int k = 0; k < kRun; k += kWgmmaK) multiply(run, i, first_k + k, k > 0);
-        wgmma_commit();
-        wgmma_wait<0>();
-        pin_registers(run);
+          for (int k = 0; k < kRun; k += kWgmmaK)
+            multiply(runs[ahead % kRuns], ahead % kRowBlocks, ahead / kRowBlocks * kRun + k, k > 0);
+          wgmma_commit();
+        }
+        if (part < 0) continue;
+        ahead < kParts ? wgmma_wait<kRuns - 1>() : wgmma_wait<0>();
+        pin_registers(runs[part % kRuns]);
         if (part + 1 == kParts) free(ring_.stage());
 #pragma unroll
-        for (int j = 0; j < kTileY / 2; ++j) sums[i][j] += run[j];
+        for (int j = 0; j < kTileY / 2; ++j) sums[part % kRowBlocks][j] += runs[part % kRuns][j];
       }
       store.between_stages();
     }
