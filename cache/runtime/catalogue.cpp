@@ -1,6 +1,7 @@
 #include "cache/runtime/catalogue.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "cache/choice/choice.hpp"
@@ -67,10 +68,38 @@ Operations Catalogue::operations() {
   return found;
 }
 
+std::vector<Entry> Catalogue::around(const jit::Problem& problem, const jit::Device& device,
+                                     const KeySizes& asked, const std::string& family) {
+  const auto members = families().find(family);
+  if (members == families().end()) return {};
+  std::vector<KeySizes> own;
+  std::ranges::copy_if(members->second, std::back_inserter(own), [&](const KeySizes& sizes) {
+    return std::equal(sizes.begin() + 1, sizes.end(), asked.begin() + 1);
+  });
+  std::ranges::sort(own, {}, [&](const KeySizes& sizes) { return doublings(sizes[0], asked[0]); });
+  own.resize(std::min(own.size(), kMostRivals));
+
+  std::vector<Entry> entries;
+  for (const KeySizes& sizes : own) {
+    if (auto entry = readable(join_key(sizes, family), /*with_strategy=*/true))
+      entries.push_back(std::move(*entry));
+  }
+  const auto serves_from = [&](std::int64_t least_m, std::int64_t most_m) {
+    return std::ranges::any_of(entries, [&](const Entry& entry) {
+      return entry.problem.m >= least_m && entry.problem.m <= most_m &&
+             may_serve(entry, problem, device);
+    });
+  };
+  const std::int64_t m = problem.m;
+  if (!serves_from(m - m / 2, m - 1) || !serves_from(m + 1, 2 * m)) entries.clear();
+  return entries;
+}
+
 std::vector<Entry> Catalogue::near(const jit::Problem& problem, const jit::Device& device) {
   damage_.clear();
   std::string own_family;
   const KeySizes asked = split_key(entry_key(problem, device), own_family);
+  if (auto own = around(problem, device, asked, own_family); !own.empty()) return own;
   const std::string_view kind = kind_of(own_family);
 
   struct Member {

@@ -22,7 +22,8 @@ class Catalogue {
   /// The entry with this problem's key.
   std::optional<Entry> exact(const jit::Problem& problem, const jit::Device& device);
 
-  /// The closest entries that may serve the problem: as many as `choose` compares.
+  /// The closest entries that may serve the problem: as many as `choose` compares. For an m
+  /// between two of its weight's winners it compares only that weight's, so only those are read.
   std::vector<Entry> near(const jit::Problem& problem, const jit::Device& device);
 
   /// Those other than GEMM that have an entry.
@@ -41,6 +42,9 @@ class Catalogue {
 
   const Families& families();
   std::optional<Entry> readable(const std::string& key, bool with_strategy);
+  /// The entries that differ from the problem in m alone; none unless it lies between two of them.
+  std::vector<Entry> around(const jit::Problem& problem, const jit::Device& device,
+                            const KeySizes& asked, const std::string& family);
 
   Snapshot snapshot_;
   std::optional<Families> families_;

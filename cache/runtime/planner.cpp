@@ -179,7 +179,8 @@ class Planner::Making {
 
   std::shared_ptr<jit::Module> module_of(const std::string& image) {
     std::shared_ptr<jit::Module>& module = context_.modules[jit::hash_hex(image)];
-    if (!module) module = jit::load_module(image);
+    const auto load = [&] { module = jit::load_module(image); };
+    if (!module) planner_.loading_ ? planner_.loading_(load) : load();
     return module;
   }
 

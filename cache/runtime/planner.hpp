@@ -29,8 +29,15 @@ class Planner {
   /// Throwing anything but a jit::Error abandons the plan.
   using Review = std::function<void(Choice&, const std::string& warning, const LoadImage&)>;
 
-  explicit Planner(std::filesystem::path directory, MissRecord misses = {}, Review review = {})
-      : directory_(std::move(directory)), misses_(std::move(misses)), review_(std::move(review)) {}
+  /// Calls its argument, which has the driver load a binary, at a time that suits the program.
+  using Loading = std::function<void(const std::function<void()>&)>;
+
+  explicit Planner(std::filesystem::path directory, MissRecord misses = {}, Review review = {},
+                   Loading loading = {})
+      : directory_(std::move(directory)),
+        misses_(std::move(misses)),
+        review_(std::move(review)),
+        loading_(std::move(loading)) {}
 
   /// For the current context. Problems that differ only in their scalars' values share a plan.
   /// A limit of 0 is none.
@@ -89,6 +96,7 @@ class Planner {
   const std::filesystem::path directory_;
   const MissRecord misses_;
   const Review review_;
+  const Loading loading_;
 
   std::mutex making_;  ///< Guards the next five. Taken before `plans_mutex_`.
   std::map<int, Winners> winners_;

@@ -50,6 +50,11 @@ Module::Module(const std::string& image) : kernels_(kernels_in(image)) {
                                                  options.data(), values.data());
   check(result,
         log[0] == '\0' ? "loading a kernel" : fmt::format("loading a kernel ({})", log.data()));
+  // The driver would put off most of the work until a kernel is asked for. `find` reports failures.
+  for (const KernelTraits& kernel : kernels_) {
+    CUfunction function = nullptr;
+    api.cuModuleGetFunction(&function, module_, kernel.name.c_str());
+  }
 }
 
 Module::~Module() {

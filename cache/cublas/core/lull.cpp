@@ -8,25 +8,40 @@ namespace tilesmith::cublas {
 
 using namespace std::chrono_literals;
 
-void Lull::await(cache::ContextId context) {
+void Lull::during(cache::ContextId context, const std::function<void()>& load) {
   std::unique_lock lock(mutex_);
   context_ = context;
-  wanted_ = true;
-  granted_.wait_for(lock, 1s, [&] { return !wanted_ || waivers_ > 0; });
-  wanted_ = false;
+  state_ = State::wanted;
+  granted_.wait_for(lock, 1s, [&] { return state_ != State::wanted || waivers_ > 0; });
+  state_ = State::loading;
+  lock.unlock();
+  try {
+    load();
+  } catch (...) {
+    state_ = State::idle;
+    throw;
+  }
+  state_ = State::idle;
 }
 
-bool Lull::offer(CUstream stream, Deadline deadline) {
-  // A capture gives the GPU no work, and a query would spoil it.
-  if (!is_capturing(stream)) {
-    const cache::RelaxedCapture relaxed;
-    while (jit::driver().cuStreamQuery(stream) == CUDA_ERROR_NOT_READY) {
+void Lull::offer(CUstream stream, Deadline deadline) {
+  const auto ends_in_time = [&](const auto& goes_on) {
+    while (goes_on()) {
       if (std::chrono::steady_clock::now() > deadline) return false;
       std::this_thread::yield();
     }
+    return true;
+  };
+  // A capture gives the GPU no work, and a query would spoil it.
+  if (!is_capturing(stream)) {
+    const cache::RelaxedCapture relaxed;
+    const auto is_busy = [&] {
+      return jit::driver().cuStreamQuery(stream) == CUDA_ERROR_NOT_READY;
+    };
+    if (!ends_in_time(is_busy)) return;
   }
   grant();
-  return true;
+  ends_in_time([&] { return state_ == State::loading; });
 }
 
 void Lull::waive() {
@@ -36,7 +51,7 @@ void Lull::waive() {
 
 void Lull::grant() {
   const std::lock_guard lock(mutex_);
-  wanted_ = false;
+  if (state_ == State::wanted) state_ = State::loading;
   granted_.notify_all();
 }
 

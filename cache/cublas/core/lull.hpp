@@ -8,6 +8,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 
 #include "cache/runtime/context.hpp"
@@ -18,27 +19,29 @@ using Deadline = std::chrono::steady_clock::time_point;
 
 class Lull {
  public:
-  /// On the loading thread. It gives up after a second, for a program that never lets the GPU rest
-  /// must get its kernels too.
-  void await(cache::ContextId context);
+  /// On the loading thread: awaits a lull, and loads. It waits for a second at most, since a
+  /// program that never lets the GPU rest must get its kernels too.
+  void during(cache::ContextId context, const std::function<void()>& load);
 
   [[nodiscard]] bool is_wanted(cache::ContextId context) const {
-    return wanted_.load(std::memory_order_relaxed) && context_ == context;
+    return state_.load(std::memory_order_relaxed) == State::wanted && context_ == context;
   }
 
-  /// On the program's thread. True if the stream came to rest in time, and the loading has begun.
-  bool offer(CUstream stream, Deadline deadline);
+  /// On the program's thread: lets the stream come to rest, and keeps it so until the load is done.
+  void offer(CUstream stream, Deadline deadline);
 
   /// Between these two, nothing is awaited.
   void waive();
   void restore() { --waivers_; }
 
  private:
+  enum class State { idle, wanted, loading };
+
   void grant();
 
   std::mutex mutex_;
   std::condition_variable granted_;
-  std::atomic<bool> wanted_ = false;
+  std::atomic<State> state_ = State::idle;
   std::atomic<cache::ContextId> context_ = 0;
   std::atomic<int> waivers_ = 0;
 };

@@ -61,7 +61,9 @@ Preparer::Preparer(const std::filesystem::path& directory, Tally& tally, Threads
       tally_(tally),
       threads_(threads),
       compiler_(directory),
-      planner_(directory, {}, std::bind_front(&Preparer::review, this)) {}
+      planner_(directory, {}, std::bind_front(&Preparer::review, this), [this](const auto& load) {
+        threads_.lull.during(planned_site_->key.context(), load);
+      }) {}
 
 Preparer::Prospect Preparer::prospect_of(const Site& site, const Gpu& gpu) {
   const jit::Problem problem = problem_of(site);
@@ -114,15 +116,10 @@ bool Preparer::begin(Site& site) {
 void Preparer::advance(Site& site, CUstream stream) {
   const Deadline deadline = std::chrono::steady_clock::now() + kLongestWait;
   const bool is_first = site.outcome == Outcome::preparing && !site.in_hand;
-  std::uint64_t awaited = begin(site) ? posted_.load() : 0;
+  const std::uint64_t awaited = begin(site) ? posted_.load() : 0;
   if (is_first && awaited == 0) return;  // Not for a lull either: a later call makes that.
   do {
-    const std::uint64_t running = ended_ + 1;
-    if (threads_.lull.is_wanted(site.key.context())) {
-      if (!threads_.lull.offer(stream, deadline)) return;
-      // The GPU must rest until that job has loaded its kernel. Those behind it only choose theirs.
-      awaited = std::max(awaited, running);
-    }
+    if (threads_.lull.is_wanted(site.key.context())) threads_.lull.offer(stream, deadline);
     std::this_thread::yield();
   } while (ended_ < awaited && std::chrono::steady_clock::now() < deadline);
 }
@@ -191,14 +188,6 @@ Outcome Preparer::plan(Site& site, const Gpu& gpu) {
   return Outcome::served;
 }
 
-/// Problems that share a binary load it once.
-void Preparer::await_lull(const jit::Kernel& kernel) {
-  const cache::ContextId context = planned_site_->key.context();
-  if (loaded_.emplace(context, kernel.strategy->source_hash + kernel.specialization).second) {
-    threads_.lull.await(context);
-  }
-}
-
 void Preparer::review(cache::Choice& choice, const std::string& warning,
                       const cache::LoadImage& load) {
   Site& site = *planned_site_;
@@ -218,17 +207,16 @@ void Preparer::review(cache::Choice& choice, const std::string& warning,
     throw Declined{verdict};
   }
   jit::Kernel& kernel = choice.kernel;
-  if (choice.tuned_for && !choice.shipped) return await_lull(kernel);  // The cache has its image.
+  if (choice.tuned_for && !choice.shipped) return;  // The cache has its image.
   std::vector<std::string> refused;
   kernel.image = cache::kept_image(kernel, directory_, [&](const std::string& image) {
     refused.push_back(jit::hash_hex(image));
-    await_lull(kernel);
     load(image);
   });
   if (kernel.image) return;
 
   const std::string request = Compiler::request_for(kernel, problem, device, refused);
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   const auto [place, is_new] = binaries_.try_emplace(kernel.strategy->name + kernel.specialization);
   Binary& binary = place->second;
   if (is_new) {
@@ -236,10 +224,7 @@ void Preparer::review(cache::Choice& choice, const std::string& warning,
         !threads_.compiling.post([this, &binary, request] { compile(binary, request); });
   }
   kernel.image = binary.image;  // Where the cache cannot be written, this is the only copy.
-  if (kernel.image) {
-    lock.unlock();
-    return await_lull(kernel);
-  }
+  if (kernel.image) return;
   if (binary.failed) throw Declined{Outcome::failed};
   binary.waiting.push_back(&site);
   throw Declined{Outcome::preparing};

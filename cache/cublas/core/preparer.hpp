@@ -7,10 +7,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <unordered_set>
-#include <utility>
 #include <vector>
 
 #include "cache/cublas/core/background.hpp"
@@ -73,7 +71,6 @@ class Preparer {
   const Gpu& gpu_of(cache::ContextId context, CUdevice device);
   void load(Site& site, CUcontext context, CUdevice device);
   Outcome plan(Site& site, const Gpu& gpu);
-  void await_lull(const jit::Kernel& kernel);
   void review(cache::Choice& choice, const std::string& warning, const cache::LoadImage& load);
 
   void compile(Binary& binary, const std::string& request);
@@ -87,7 +84,6 @@ class Preparer {
   cache::Planner planner_;
   Site* planned_site_ = nullptr;
   const Gpu* planned_gpu_ = nullptr;
-  std::set<std::pair<cache::ContextId, std::string>> loaded_;
 
   /// Counts of the loading thread's jobs, which end in the order of their posting.
   std::atomic<std::uint64_t> posted_ = 0, ended_ = 0;

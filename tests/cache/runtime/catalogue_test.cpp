@@ -50,6 +50,26 @@ TEST(Catalogue, ItsFewEntriesGiveTheSameChoiceAsAllOfThem) {
   }
 }
 
+TEST(Catalogue, ALengthBetweenTwoWinnersReadsOnlyItsWeight) {
+  const auto layer = [](std::int64_t m, std::int64_t n) {
+    jit::Problem problem;
+    problem.m = m;
+    problem.n = problem.k = n;
+    return jit::completed(problem);
+  };
+  std::vector<Entry> entries;
+  for (const int m : {64, 128, 256}) {
+    for (const int n : {512, 640}) entries.push_back(made_up_entry(layer(m, n), 8));
+  }
+  for (Entry& entry : entries) entry.general = true;
+  const ScratchDirectory folder;
+  store_entries(folder.path(), entries);
+
+  Catalogue catalogue(folder.path(), 90);
+  EXPECT_EQ(catalogue.near(layer(100, 512), entries[0].device).size(), 3);
+  EXPECT_EQ(catalogue.near(layer(300, 512), entries[0].device).size(), 6);
+}
+
 class CatalogueOfTwo : public ::testing::Test {
  protected:
   void SetUp() override {
