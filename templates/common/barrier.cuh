@@ -13,16 +13,15 @@ __device__ inline u32 in_block(u32 address, u32 rank) {
 }
 
 /// A barrier among a cluster's threads that have not exited. It orders no ordinary writes, and so
-/// needs no fence.
-__device__ inline void sync_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
-}
-
-/// The two halves of `sync_cluster`. A warp that arrives must also wait, or the GPU hangs.
+/// needs no fence. A warp that arrives must also wait, or the GPU hangs.
 __device__ inline void arrive_in_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 }
 __device__ inline void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+__device__ inline void sync_cluster() {
+  arrive_in_cluster();
+  wait_for_cluster();
+}
 
 /// True in one lane of a converged warp, always the same one. Unlike a test of the lane's number,
 /// this lets the compiler issue TMA instructions without a loop over the active lanes.

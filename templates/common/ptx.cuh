@@ -73,13 +73,19 @@ __device__ inline void prefetch_to_l2(const void* pointer) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(pointer));
 }
 
-/// Whole aligned units of 16 bytes, which the L2 will give up first. Does nothing before sm_90.
+/// The L2 gives up such lines first, so an operand that is read once does not push out the code and
+/// the data of the kernels around this one.
+__device__ inline u64 streaming_policy() {
+  u64 policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
+/// Whole aligned units of 16 bytes, as streaming. Does nothing before sm_90.
 __device__ inline void prefetch_run_to_l2(const void* pointer, u32 bytes) {
 #if TILESMITH_ARCH >= 90
-  asm volatile(
-      "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;\n"
-      "cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, policy; }" ::"l"(pointer),
-      "r"(bytes));
+  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(pointer),
+               "r"(bytes), "l"(streaming_policy()));
 #endif
 }
 

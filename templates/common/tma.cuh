@@ -25,14 +25,6 @@ __device__ inline void prefetch_box(const TensorMap& map, Corner at) {
                "r"(at.col), "r"(at.row), "r"(at.matrix));
 }
 
-/// The L2 gives up such lines first, so an operand that is read once does not push out the code and
-/// the data of the kernels around this one.
-__device__ inline u64 streaming_policy() {
-  u64 policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  return policy;
-}
-
 // Other loads carry no policy: even the normal one stops the requests of neighbours from merging.
 #define TS_LOAD_BOX(options, more, ...)                                                     \
   asm volatile(                                                                             \
