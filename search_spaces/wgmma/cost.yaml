@@ -39,7 +39,7 @@ derived:
         (max(STALLED_MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + SHARED_CLOCKS + LOAD_CLOCKS / 10)
         * TILE_K / LINE * BUSIEST_PERCENT / 100)
   ROWS_PER_SM: TILES * SHARERS * K_BLOCKS * (TILE_K / LINE) / device.sm_count
-  WORK_CLOCKS: ROWS_PER_SM * (MMA_CLOCKS * 40 + FETCHED) / 100
+  WORK_CLOCKS: ROWS_PER_SM * (MMA_CLOCKS * 36 + FETCHED * 10) / 100
 
   # A tile's way to D: a fixed part, and so many elements or bytes a clock.
   AREA: TILE_X * TILE_Y
@@ -53,7 +53,7 @@ derived:
 
   ROUNDS: ceil_div(WHOLE_TILES * CLUSTER, SMS)
   TILE_CLOCKS: ceil_div(K_BLOCKS, CLUSTER_K) * STEP_CLOCKS
-  HIDDEN_CLOCKS: min(TILE_CLOCKS, STORE_CLOCKS) * 7 / 10 if ALTERNATE else 0
+  HIDDEN_CLOCKS: min(TILE_CLOCKS, STORE_CLOCKS) * 7 / 10 if ALTERNATE and ROUNDS > 1 else 0
   ROUNDS_CLOCKS: ROUNDS * (TILE_CLOCKS + STORE_CLOCKS - HIDDEN_CLOCKS) + ALTERNATE * STORE_CLOCKS
   TAIL_CLOCKS: 0 if TAIL_TILES == 0 else PIECE * STEP_CLOCKS
   SM_NS: (ROUNDS_CLOCKS + TAIL_CLOCKS + WORK_CLOCKS) / (CLOCKS_PER_US / 200) * 5
@@ -73,6 +73,12 @@ derived:
   REREAD_NS: (READS_OF_X - 1) * (BYTES_X / MEMORY_BYTES_PER_NS) + (READS_OF_Y - 1) * (BYTES_Y / MEMORY_BYTES_PER_NS)
   TRAFFIC_NS: (MEMORY_NS + REREAD_NS * 4 / 5) * (96 if STREAMS_X or STREAMS_Y else 105) / 100
 
+  # A thin operand that is stored across k comes in short rows, which all SMs ask for at once. Each
+  # costs about a nanosecond, and more in a box that is much too wide.
+  THIN_X: 2 * LINE / CLUSTER_Y if MN_MAJOR_X and SIZE_X < 32 else 0
+  THIN_Y: (1 + (TILE_Y > 2 * SIZE_Y)) * LINE / CLUSTER_X if MN_MAJOR_Y and SIZE_Y < 32 else 0
+  THIN_NS: ROWS_PER_SM * (THIN_X + THIN_Y)
+
   # The kernels before and after.
   PACK_START_NS: 2400
   PACK_BYTES: PACK_X * COPIES_X * BYTES_X + PACK_Y * COPIES_Y * BYTES_Y
@@ -87,4 +93,6 @@ derived:
   SHORTER_NS: min(SM_NS, TRAFFIC_NS)
   BODY_NS: LONGER_NS + SHORTER_NS * (24 * SHORTER_NS / LONGER_NS) / 100 + REDUCE_NS
 
-estimate: START_NS + PACK_NS + BODY_NS + (PREFETCH == 0) * 150 + (STORE_BUFFERS == 1 and ROUNDS > 1) * STORE_CLOCKS / 8
+estimate: >-
+  START_NS + PACK_NS + BODY_NS + THIN_NS
+  + (PREFETCH == 0) * 150 + (STORE_BUFFERS == 1 and ROUNDS > 1) * STORE_CLOCKS / 8

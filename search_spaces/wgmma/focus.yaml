@@ -48,8 +48,8 @@ focus:
   # The model gives it a chance.
   - BODY_NS <= max(MEMORY_NS, MATH_NS) * (19 if not HOT else 16 if FP8 else 14) / 10 + 3000
   # Half-size blocks may pair up on some SMs and leave the rest idle. That is worth it only where
-  # whole ones would need a second wave of clusters.
-  - SHARE == 1 or MIN_BLOCKS == 2 and STORE == "cluster" and TILES > SLOTS
+  # whole ones would need a second wave of clusters. Direct loads have a use for the other half, as L1.
+  - SHARE == 1 or DIRECT_X or MIN_BLOCKS == 2 and STORE == "cluster" and TILES > SLOTS
   # More buffers than rounds are idle, and a block's last tile borrows the stages instead.
   - >-
     STORE_BUFFERS == 1 or TMA_STORE and (STORE_BUFFERS - 1) * 128 < TILE_X / 64 / TEAM * TILE_Y * out_bytes
