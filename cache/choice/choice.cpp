@@ -19,6 +19,8 @@ constexpr double kNearbyDistance = 2;
 constexpr double kDoubtPerDistance = 0.02;
 /// A shipped winner costs a compile, so it must promise this much more than an entry.
 constexpr double kShippedHandicap = 1.1;
+/// Likewise for a binary that is not loaded, where that counts.
+#define kLoadHandicap (getenv("LH") ? atof(getenv("LH")) : 1.1)
 constexpr double kUnknown = std::numeric_limits<double>::infinity();
 
 template <typename Winner>
@@ -125,6 +127,7 @@ class Contest {
                              &winner, winner.problem.m, share_weight(winner.problem, problem_)});
     }
     std::ranges::stable_sort(candidates_, {}, &Candidate::distance);
+    most_rivals_ += kMostRivals;
   }
 
   [[nodiscard]] bool has_nearby() const {
@@ -158,7 +161,7 @@ class Contest {
       candidate.considered = true;
       if (const auto& choice = choice_for(candidate))
         rivals.push_back(rival_of(*choice, candidate));
-      if (rivals.size() < kMostRivals) continue;
+      if (rivals.size() < most_rivals_) continue;
       if (auto best = best_accepted(std::exchange(rivals, {}), floor_us)) return best;
     }
     return best_accepted(std::move(rivals), floor_us);
@@ -201,6 +204,10 @@ class Contest {
   [[nodiscard]] std::optional<Choice> best_accepted(std::vector<Rival> rivals,
                                                     double floor_us) const {
     predict(rivals, floor_us);
+    for (Rival& rival : rivals) {
+      if (sources_.is_loaded && !sources_.is_loaded(rival.choice.kernel))
+        rival.cost *= kLoadHandicap;
+    }
     const auto predicted =
         std::ranges::find_if(rivals, [](const Rival& rival) { return rival.cost != kUnknown; });
     std::ranges::stable_sort(predicted, rivals.end(), {}, &Rival::cost);
@@ -215,6 +222,7 @@ class Contest {
   const jit::Device& device_;
   const Accept& accept_;
   std::vector<Candidate> candidates_;
+  std::size_t most_rivals_ = 0;
 };
 
 std::optional<Choice> choose_winner(const Sources& sources, const jit::Problem& problem,

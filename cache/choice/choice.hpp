@@ -27,7 +27,8 @@ struct Choice {
   double vendor_us = 0;                   ///< Beside `time_us`; 0 if unknown.
 };
 
-/// How many of the closest winners have their times predicted and compared.
+/// How many of the closest winners have their times predicted and compared; twice as many once the
+/// shipped ones take part, which need not be read from a file.
 inline constexpr std::size_t kMostRivals = 32;
 
 /// Whether this entry may be used for the problem: its binary can compute it, and it is either
@@ -51,6 +52,8 @@ struct Sources {
       builtins_for;
   /// If set, it gives a shipped winner its strategy, or null, so that the others are not parsed.
   std::function<jit::StrategyPtr(const std::string&)> strategy_named = nullptr;
+  /// If set, loading a binary would hold up the program, so one that is loaded may be a bit slower.
+  std::function<bool(const jit::Kernel&)> is_loaded = nullptr;
 };
 
 using Accept = std::function<bool(const Choice&)>;

@@ -31,6 +31,10 @@ jit::Problem with_typical_scalars(jit::Problem problem) {
   return problem;
 }
 
+std::string binary_name(const jit::Kernel& kernel) {
+  return kernel.strategy->source_hash + kernel.specialization;
+}
+
 /// Calls `launch` with lower and lower limits until it gets its workspace. Each try may cost a
 /// compile, so the limit is halved. The next call starts anew, since memory may be free by then.
 template <typename Launch>
@@ -126,6 +130,11 @@ class Planner::Making {
     });
     Sources sources{entries_};
     sources.strategy_named = [&](const std::string& name) { return planner_.builtin_named(name); };
+    if (planner_.loading_) {
+      sources.is_loaded = [&](const jit::Kernel& kernel) {
+        return context_.planned_binaries.contains(binary_name(kernel));
+      };
+    }
     return choose(sources, key_.problem, device_,
                   [&](const Choice& choice) { return load(choice); });
   }
@@ -140,6 +149,7 @@ class Planner::Making {
       jit::Kernel& kernel = choice.kernel;
       if (!kernel.image) kernel.image = stored ? stored_image(choice) : built_image(kernel);
       plan_ = plan_with(kernel);
+      context_.planned_binaries.insert(binary_name(kernel));
     } catch (const jit::Error& error) {
       if (!stored && failed_builds_++ == 0) {
         build_failure_ = error.what();
@@ -171,7 +181,7 @@ class Planner::Making {
   }
 
   std::shared_ptr<const std::string> built_image(const jit::Kernel& kernel) {
-    auto& image = planner_.built_images_[kernel.strategy->source_hash + kernel.specialization];
+    auto& image = planner_.built_images_[binary_name(kernel)];
     if (!image)
       image = with_image(kernel, key_.problem, device_, planner_.directory_, load_image_).image;
     return image;
@@ -326,7 +336,7 @@ Planner::Winners& Planner::winners_for(int arch) {
 Planner::Context& Planner::context_for(ContextId id) {
   if (const auto known = contexts_.find(id); known != contexts_.end()) return known->second;
   return contexts_[id] = {
-             jit::detect_device(current_device()), std::make_shared<WorkspacePool>(), {}};
+             jit::detect_device(current_device()), std::make_shared<WorkspacePool>(), {}, {}};
 }
 
 /// Parsing all the built-in strategies would take longer than the rest of a first call.

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <shared_mutex>
 #include <string>
 #include <unordered_map>
@@ -85,6 +86,7 @@ class Planner {
     std::shared_ptr<WorkspacePool> pool;
     /// By the image's hash. Never dropped: a captured graph may still use a plan's code.
     std::map<std::string, std::shared_ptr<jit::Module>> modules;
+    std::set<std::string> planned_binaries;  ///< By their sources and specializations.
   };
   class Making;
 
