@@ -15,7 +15,8 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DIN=newest.ptx -DOUT=${generic_ptx} -P ${portable_ptx}
   # This fails if the code needs anything of a later PTX version.
   COMMAND ${CUDAToolkit_BIN_DIR}/ptxas -O0 -arch=sm_75 ${generic_ptx} -o generic.cubin
-  DEPENDS choice/generic.cu ${PROJECT_SOURCE_DIR}/jit/problem/types.hpp ${portable_ptx}
+  DEPENDS choice/generic.cu ${PROJECT_SOURCE_DIR}/jit/problem/types.hpp
+          ${PROJECT_SOURCE_DIR}/jit/problem/packing.hpp ${portable_ptx}
   VERBATIM)
 target_sources(tilesmith_cache PRIVATE ${generic_ptx})
 tilesmith_embed(tilesmith_cache FUNCTION tilesmith::cache::generic_ptx

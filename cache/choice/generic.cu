@@ -4,6 +4,7 @@
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
 
+#include "jit/problem/packing.hpp"
 #include "jit/problem/types.hpp"
 
 namespace tilesmith::generic {
@@ -12,7 +13,8 @@ using Index = long long;
 
 using Type = jit::DType;
 using jit::Activation;
-static_assert(jit::kTypes.size() == 9, "add the new type to `with_element`");
+using jit::Scale;
+static_assert(jit::kTypes.size() == 13, "add the new type to `with_element` or to `weight_at`");
 static_assert(jit::kActivationNames.size() == 5, "add the new activation to `activate`");
 
 // generic.yaml fills these structs.
@@ -29,10 +31,19 @@ struct Sizes {
 };
 
 struct Factors {
-  const float* values;
-  int per_row;
+  const void* values;
+  Scale kind;
 
-  __device__ float at(Index row) const { return values[per_row ? row : 0]; }
+  // The part that is left to the epilogue.
+  __device__ float of_line(Index line) const {
+    if (kind != Scale::tensor && kind != Scale::row) return 1;
+    return static_cast<const float*>(values)[kind == Scale::row ? line : 0];
+  }
+};
+
+struct Packing {
+  int bits;  // Of B's codes; 0 unless it holds packed weights.
+  const unsigned char* zeros;
 };
 
 template <typename Sum>
@@ -112,9 +123,62 @@ __device__ Sum with_sign(Sum sum) {
 }
 __device__ inline int with_sign(unsigned sum) { return int(sum); }
 
-template <typename Sum, typename Value>
-__device__ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, const Matrix& d,
-                         const Sizes& sizes, const Epilogue<Value>& epilogue) {
+// Before its zero point and its scale.
+__device__ inline float weight_at(const Matrix& b, int bits, Index index) {
+  if (bits == 8) return load<float>(b.data, b.type, index);
+  const unsigned code = jit::code_at(b.data, index, bits);
+  return b.type == Type::e2m1 ? jit::e2m1_value(code) : float(code);
+}
+
+// One element's sum with packed weights or block scales. Scales multiply each group's part of it.
+__device__ inline float quantised_sum(const Matrix& a, const Matrix& b, const Sizes& sizes,
+                                      const Packing& packing, const Factors& scale_a,
+                                      const Factors& scale_b, Index item, Index row, Index col) {
+  const Index groups = jit::group_count(scale_b.kind, sizes.k);
+  const Index length = groups == 0 ? 0 : sizes.k / groups;
+  float sum = 0;
+  for (Index group = 0; group < groups; ++group) {
+    const Index at = jit::group_index(col, group, groups);
+    const int zero = packing.zeros ? packing.zeros[at] : b.type == Type::i4 ? jit::kDefaultZero : 0;
+    float part = 0;
+    for (Index i = group * length; i < (group + 1) * length; ++i) {
+      const float weight =
+          packing.bits == 0
+              ? load<float>(b.data, b.type, offset(b, item, i, col))
+              : weight_at(b, packing.bits, jit::code_index(col, i, sizes.k, packing.bits)) - zero;
+      part += load<float>(a.data, a.type, offset(a, item, row, i)) * weight;
+    }
+    const auto block_scale = [&](const Factors& scales, Index line, Index lines) {
+      return load<float>(scales.values, Type::f32,
+                         jit::block_scale_index(scales.kind, line, group, lines, groups));
+    };
+    if (packing.bits == 0) {
+      part *= block_scale(scale_a, row, sizes.m) * block_scale(scale_b, col, sizes.n);
+    } else if (b.type == Type::e2m1) {
+      part *= __uint_as_float(jit::e8m0_as_f32_bits(jit::code_at(scale_b.values, at, 8)));
+    } else if (jit::group_size(scale_b.kind) != 0) {
+      part *= load<float>(scale_b.values, a.type, at);
+    }
+    sum += part;
+  }
+  return sum;
+}
+
+template <typename Sum>
+__device__ Sum plain_sum(const Matrix& a, const Matrix& b, Index k, Index item, Index row,
+                         Index col) {
+  Sum sum = 0;
+  for (Index i = 0; i < k; ++i) {
+    sum += load<Sum>(a.data, a.type, offset(a, item, row, i)) *
+           load<Sum>(b.data, b.type, offset(b, item, i, col));
+  }
+  return sum;
+}
+
+// `sum_at(item, row, col)` gives an element's sum.
+template <typename Value, typename SumAt>
+__device__ void write_outputs(const Matrix& c, const Matrix& d, const Sizes& sizes,
+                              const Epilogue<Value>& epilogue, SumAt sum_at) {
   const Value alpha = epilogue.alpha_ptr ? *epilogue.alpha_ptr : epilogue.alpha;
   const Value beta = epilogue.beta_ptr ? *epilogue.beta_ptr : epilogue.beta;
   const Index outputs = sizes.batch * sizes.m * sizes.n;
@@ -125,20 +189,29 @@ __device__ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, cons
     const Index row = at / sizes.n % sizes.m;
     const Index item = at / sizes.n / sizes.m;
 
-    Sum sum = 0;
-    for (Index i = 0; i < sizes.k; ++i) {
-      sum += load<Sum>(a.data, a.type, offset(a, item, row, i)) *
-             load<Sum>(b.data, b.type, offset(b, item, i, col));
-    }
-
     Value x = alpha;
-    if (epilogue.scale_a.values) x *= Value(epilogue.scale_a.at(row));
-    if (epilogue.scale_b.values) x *= Value(epilogue.scale_b.at(col));
-    x *= Value(with_sign(sum));
+    if (epilogue.scale_a.values) x *= Value(epilogue.scale_a.of_line(row));
+    if (epilogue.scale_b.values) x *= Value(epilogue.scale_b.of_line(col));
+    x *= Value(with_sign(sum_at(item, row, col)));
     if (beta != 0) x += beta * load<Value>(c.data, c.type, offset(c, item, row, col));
     if (epilogue.bias) x += load<Value>(epilogue.bias, d.type, col);
     store(d.data, d.type, offset(d, item, row, col), activate(epilogue.activation, x));
   }
+}
+
+template <typename Sum, typename Value>
+__device__ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, const Matrix& d,
+                         const Sizes& sizes, const Epilogue<Value>& epilogue) {
+  write_outputs(c, d, sizes, epilogue, [&](Index item, Index row, Index col) {
+    return plain_sum<Sum>(a, b, sizes.k, item, row, col);
+  });
+}
+
+extern "C" __global__ void generic_quantised(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
+                                             Epilogue<float> epilogue, Packing packing) {
+  write_outputs(c, d, sizes, epilogue, [&](Index item, Index row, Index col) {
+    return quantised_sum(a, b, sizes, packing, epilogue.scale_a, epilogue.scale_b, item, row, col);
+  });
 }
 
 extern "C" __global__ void generic_f32(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,

@@ -45,15 +45,16 @@ constexpr void visit_api_fields(const Visit& visit, Api& api, Problem& p) {
   visit("scale_a", api.scale_a, p.scale_a);
   visit("scale_b", api.scale_b, p.scale_b);
   visit("function", api.function, p.function);
+  visit("zero_b", api.zero_b, p.zero_b);
 }
 
 /// In the order of `jit::Operand`.
 inline constexpr std::array kPointerOffsets{
-    offsetof(tilesmith_operands, a),      offsetof(tilesmith_operands, b),
-    offsetof(tilesmith_operands, c),      offsetof(tilesmith_operands, d),
-    offsetof(tilesmith_operands, bias),   offsetof(tilesmith_operands, alpha),
-    offsetof(tilesmith_operands, beta),   offsetof(tilesmith_operands, scale_a),
-    offsetof(tilesmith_operands, scale_b)};
+    offsetof(tilesmith_operands, a),       offsetof(tilesmith_operands, b),
+    offsetof(tilesmith_operands, c),       offsetof(tilesmith_operands, d),
+    offsetof(tilesmith_operands, bias),    offsetof(tilesmith_operands, alpha),
+    offsetof(tilesmith_operands, beta),    offsetof(tilesmith_operands, scale_a),
+    offsetof(tilesmith_operands, scale_b), offsetof(tilesmith_operands, zero_b)};
 static_assert(kPointerOffsets.size() == jit::kMaxOperands);
 
 /// The constant of a choice's first value. For a type, 0 asks for the default.
@@ -81,10 +82,10 @@ inline void take_alignments(tilesmith_problem& problem, const tilesmith_operands
   problem.align_d = pointer_alignment(reinterpret_cast<std::uintptr_t>(operands.d));
 }
 
-static_assert(TILESMITH_I32 - TILESMITH_F16 == static_cast<int>(jit::DType::i32));
+static_assert(TILESMITH_E2M1 - TILESMITH_F16 == static_cast<int>(jit::DType::e2m1));
 static_assert(TILESMITH_TT == static_cast<int>(jit::Layout::tt));
 static_assert(TILESMITH_SILU == static_cast<int>(jit::Activation::silu));
-static_assert(TILESMITH_SCALE_ROW == static_cast<int>(jit::Scale::row));
+static_assert(TILESMITH_SCALE_BLOCK128 == static_cast<int>(jit::Scale::block128));
 
 constexpr bool lists_every_field_and_byte() {
   const tilesmith_problem api{};

@@ -157,6 +157,9 @@ jit::Operands row_major_operands(const tilesmith_problem& problem,
   if (problem.scale_b == TILESMITH_SCALE_NONE && given.scale_b != nullptr) {
     throw jit::InputError("operands.scale_b is set but problem.scale_b is TILESMITH_SCALE_NONE");
   }
+  if (problem.zero_b == 0 && given.zero_b != nullptr) {
+    throw jit::InputError("operands.zero_b is set but problem.zero_b is 0");
+  }
   // A beta on the device may be 0, and C is then only a placeholder.
   if (problem.device_scalars == 0 && problem.beta != 0 && given.c == given.d &&
       !places_c_as_d(problem)) {

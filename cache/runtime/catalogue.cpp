@@ -11,7 +11,8 @@ namespace {
 
 /// Problems that differ in these never share a binary.
 auto epilogue_of(const jit::Problem& p) {
-  return std::tuple(p.reads_c(), p.bias, p.activation, p.scale_a, p.scale_b, p.function);
+  return std::tuple(p.reads_c(), p.bias, p.activation, p.scale_a, p.scale_b, p.function, p.b_dtype,
+                    p.zero_b);
 }
 
 jit::Problem with_sizes_of(jit::Problem problem, const jit::Problem& model) {

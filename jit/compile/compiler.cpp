@@ -45,14 +45,17 @@ std::string capitals(DType dtype) {
 std::string prelude(const Problem& p, const Target& target) {
   const std::string head = fmt::format("{}#define TILESMITH_INPUT_B {}\n", type_headers(p),
                                        info_of(dtype_of(p, Operand::b)).cuda_name);
-  return fmt::format(kPrelude, head, target.arch, capitals(p.dtype), capitals(p.out_dtype),
-                     info_of(p.dtype).cuda_name, info_of(p.out_dtype).cuda_name,
-                     info_of(accumulator_dtype(p.dtype)).cuda_name,
-                     info_of(epilogue_dtype(p)).cuda_name, p.transposed_a(), p.transposed_b(),
-                     p.reads_c(), p.bias, name_of(p.activation), name_of(p.scale_a),
-                     name_of(p.scale_b), p.function != nullptr,
-                     p.function != nullptr ? fmt::format("#include \"{}\"\n", kFunctionHeader) : "",
-                     p.function != nullptr ? "::epilogue(x)" : "x");
+  std::string text = fmt::format(
+      kPrelude, head, target.arch, capitals(p.dtype), capitals(p.out_dtype),
+      info_of(p.dtype).cuda_name, info_of(p.out_dtype).cuda_name,
+      info_of(accumulator_dtype(p.dtype)).cuda_name, info_of(epilogue_dtype(p)).cuda_name,
+      p.transposed_a(), p.transposed_b(), p.reads_c(), p.bias, name_of(p.activation),
+      name_of(p.scale_a), name_of(p.scale_b), p.function != nullptr,
+      p.function != nullptr ? fmt::format("#include \"{}\"\n", kFunctionHeader) : "",
+      p.function != nullptr ? "::epilogue(x)" : "x");
+  // The keys of stored binaries hash `kPrelude`, and these enumerators change no binary.
+  return text.insert(text.find(" };", text.find("enum class Scale")),
+                     ", group32, group64, group128, block128");
 }
 
 std::vector<std::pair<std::string_view, std::string>> macros(const Strategy& strategy,
@@ -121,6 +124,7 @@ std::string specialization(const Strategy& strategy, Evaluator& evaluate, const 
   if (problem.scale_b != Scale::none) text.append(" scale_b=").append(name_of(problem.scale_b));
   if (problem.function != nullptr) text.append(" function=").append(problem.function->hash);
   if (problem.b_dtype) text.append(" b_dtype=").append(name_of(*problem.b_dtype));
+  if (problem.zero_b) text += " zero_b";
   for (const auto& [name, value] : macros(strategy, evaluate)) {
     text.append(" ").append(name).append("=").append(value);
   }

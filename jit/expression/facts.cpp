@@ -21,6 +21,8 @@ void visit_facts(const Problem& p, const Device& d, const Visit& visit) {
       p);
   visit("b_dtype", dtype_of(p, Operand::b), true);
   visit("b_bits", info_of(dtype_of(p, Operand::b)).bits, true);
+  visit("packed_b", p.packed_b(), true);
+  visit("block_scaled", p.block_scaled(), true);
 
   const auto first = [&](std::string_view name, auto value) { visit(name, value, false); };
   first("trans_a", p.transposed_a());

@@ -7,13 +7,14 @@
 
 #include "jit/base/error.hpp"
 #include "jit/base/suggest.hpp"
+#include "jit/problem/packing.hpp"
 
 namespace tilesmith::jit {
 namespace {
 
-// A strategy that lists `activation` or `scales` knows only these, and would take a new one for
-// another.
-static_assert(kActivationNames.size() == 5 && kScaleNames.size() == 3,
+// A strategy that lists `activation`, or `scales` and `group_scales`, knows only these, and would
+// take a new one for another.
+static_assert(kActivationNames.size() == 5 && kScaleNames.size() == 7,
               "make `missing_feature` ask for a new feature for the new value");
 
 constexpr bool appended_fields_are_guarded() {
@@ -76,6 +77,7 @@ std::vector<std::string> feature_names() {
           names.emplace_back(field.feature);
       },
       kDefaultProblem);
+  names.emplace_back("group_scales");
   return names;
 }
 
@@ -96,6 +98,8 @@ std::optional<std::string_view> missing_feature(const Problem& problem,
         if (field.feature.empty()) return;
         if constexpr (Count<T>) {
           need(field.feature, value > usual);  // An empty batch needs nothing.
+        } else if constexpr (std::is_same_v<T, Scale>) {
+          need(group_size(value) == 0 ? field.feature : "group_scales", value != usual);
         } else {
           need(field.feature, value != usual);
         }

@@ -39,7 +39,8 @@ constexpr void visit_fields(const Visit& visit, Problems&... p) {
   visit({.name = "n", .distance = 1}, p.n...);
   visit({.name = "k", .distance = 1}, p.k...);
   visit({"dtype", "Of A and B"}, p.dtype...);
-  visit({"b_dtype", "Of B, where it is not A's", "b_dtype", 8, appended}, p.b_dtype...);
+  visit({"b_dtype", "Of B, where it is not A's, as for packed weights", "b_dtype", 8, appended},
+        p.b_dtype...);
   visit({"out_dtype", "Of C and D; by default the natural one for --dtype", "", 1}, p.out_dtype...);
   visit({"layout", "Default nn; t is stored transposed", "", 2}, p.layout...);
   visit({"alpha", "Default 1"}, p.alpha...);
@@ -65,6 +66,8 @@ constexpr void visit_fields(const Visit& visit, Problems&... p) {
   visit({"function", "CUDA source that defines `epilogue(x)`, applied to each element last",
          "function", 0.25, unless_default},
         p.function...);
+  visit({"zero_b", "i4 weights have a zero point beside each scale", "zero_b", 0.25, appended},
+        p.zero_b...);
 }
 
 inline constexpr Problem kDefaultProblem{};

@@ -1,6 +1,8 @@
 #include "jit/problem/operands.hpp"
 
+#include "jit/base/rounding.hpp"
 #include "jit/problem/operation.hpp"
+#include "jit/problem/packing.hpp"
 
 namespace tilesmith::jit {
 namespace {
@@ -35,17 +37,26 @@ Buffer gemm_buffer(const Problem& p, Operand operand) {
                   .least_align = size_bytes(dtype),
                   .align_varies = true};
   };
+  // The same, but read while the sums are made.
+  const auto table = [&](std::string_view name, std::string_view title, bool given, DType dtype,
+                         Extent extent) {
+    Buffer buffer = row(name, title, given, dtype, extent.cols);
+    buffer.rows = extent.rows;
+    if (p.packed_b()) buffer.least_align = 16;
+    buffer.apart = given;
+    return buffer;
+  };
+  const Extent by_strips{p.n / kStripColumns, group_count(p.scale_b, p.k) * kStripColumns};
   const auto scales = [&](std::string_view name, std::string_view title, Scale scale,
                           std::int64_t lines) {
-    switch (scale) {
-      case Scale::none:
-      case Scale::tensor:
-        lines = 1;
-        break;
-      case Scale::row:
-        break;
-    }
-    return row(name, title, scale != Scale::none, DType::f32, lines);
+    if (group_size(scale) == 0)
+      return row(name, title, scale != Scale::none, DType::f32, scale == Scale::row ? lines : 1);
+    if (p.packed_b())
+      return table(name, title, true, p.b_dtype == DType::e2m1 ? DType::e8m0 : p.dtype, by_strips);
+    const std::int64_t groups = group_count(scale, p.k);
+    return table(name, title, true, DType::f32,
+                 scale == Scale::block128 ? Extent{ceil_div(lines, kBlockLines), groups}
+                                          : Extent{groups, lines});
   };
   switch (operand) {
     case Operand::a:
@@ -66,6 +77,8 @@ Buffer gemm_buffer(const Problem& p, Operand operand) {
       return scales("scale_a_ptr", "scale_a", p.scale_a, p.m);
     case Operand::scale_b:
       return scales("scale_b_ptr", "scale_b", p.scale_b, p.n);
+    case Operand::zero_b:
+      return table("zero_b_ptr", "zero_b", p.zero_b, DType::u8, by_strips);
     case Operand::end:
       break;
   }

@@ -12,6 +12,7 @@
 #include "jit/base/error.hpp"
 #include "jit/problem/fields.hpp"
 #include "jit/problem/operation.hpp"
+#include "jit/problem/quantised.hpp"
 
 namespace tilesmith::jit {
 namespace {
@@ -26,6 +27,9 @@ void check_sizes_and_types(const Problem& p) {
       throw InputError(fmt::format("{} is {}; it must be from 0 to {}", name, size, kLargest));
     }
   }
+  check_computable(p.dtype, "dtype");
+  check_computable(p.out_dtype, "out_dtype");
+  check_quantisation(p);
   const DType accumulator = accumulator_dtype(p.dtype);
   const DType epilogue = epilogue_dtype(p);
   const bool i8_to_f32 = p.dtype == DType::i8 && !p.b_dtype && p.out_dtype == DType::f32;
@@ -33,8 +37,9 @@ void check_sizes_and_types(const Problem& p) {
     throw InputError(fmt::format("{} inputs cannot give {} outputs; use {}", name_of(p.dtype),
                                  name_of(p.out_dtype), name_of(default_out_dtype(p.dtype))));
   }
-  if (p.b_dtype && (accumulator_dtype(*p.b_dtype) != accumulator || p.dtype == DType::tf32 ||
-                    p.b_dtype == DType::tf32)) {
+  if (p.b_dtype && !p.packed_b() &&
+      (accumulator_dtype(*p.b_dtype) != accumulator || p.dtype == DType::tf32 ||
+       p.b_dtype == DType::tf32)) {
     throw InputError(
         fmt::format("{} cannot be multiplied by {}; A and B must be summed in one type, and be "
                     "tf32 both or neither",
@@ -95,7 +100,27 @@ void check_outputs_apart(const Problem& problem, std::int64_t stride) {
                                stride, problem.m * problem.d.ld));
 }
 
+Problem completed_with_strides(Problem problem) {
+  Problem packed = problem;
+  for (const Operand operand : kOperands) packed.placement(operand).stride = 0;
+  packed = completed(packed);
+  // `completed` would take four strides of 0 as a request for packing.
+  if (problem.d.stride == 0) check_outputs_apart(packed, 0);
+  for (const Operand operand : kOperands) {
+    std::int64_t& stride = problem.placement(operand).stride;
+    if (stride == kPackedStride) stride = packed.placement(operand).stride;
+  }
+  return completed(problem);
+}
+
 }  // namespace
+
+void check_computable(DType dtype, std::string_view field) {
+  if (!info_of(dtype).only_stored) return;
+  throw InputError(fmt::format("{} cannot be {}, which only stores {}", field, name_of(dtype),
+                               info_of(dtype).bits < 8 ? "packed weights; give it as b_dtype"
+                                                       : "the scales or zero points of weights"));
+}
 
 const Placement& Problem::placement(Operand operand) const {
   return *std::array{&a, &b, &c, &d}.at(static_cast<int>(operand));
@@ -119,6 +144,7 @@ DType epilogue_dtype(const Problem& problem) { return accumulator_dtype(problem.
 
 int alignment(const Problem& problem, Operand operand) {
   if (operand == Operand::c && !problem.reads_c()) return 16;
+  if (operand == Operand::b && problem.packed_b()) return 16;
   const Placement& place = problem.placement(operand);
   const DType dtype = dtype_of(problem, operand);
   const std::int64_t bits =
@@ -150,7 +176,10 @@ Problem completed(Problem problem) {
   const bool packed_batch = problem.batch > 1 && std::ranges::all_of(kOperands, [&](Operand x) {
                               return problem.placement(x).stride == 0;
                             });
-  for (const Operand operand : kOperands) complete_placement(problem, operand, packed_batch);
+  for (const Operand operand : kOperands) {
+    const bool shared = operand == Operand::b && problem.packed_b();
+    complete_placement(problem, operand, packed_batch && !shared);
+  }
   check_outputs_apart(problem, problem.d.stride);
   return problem;
 }
@@ -166,22 +195,19 @@ Problem from_column_major(const Problem& problem) {
   return swapped;
 }
 
-Problem completed_as_given(Problem problem, bool column_major) try {
-  if (column_major) problem = from_column_major(problem);
-  Problem packed = problem;
-  for (const Operand operand : kOperands) packed.placement(operand).stride = 0;
-  packed = completed(packed);
-  // `completed` would take four strides of 0 as a request for packing.
-  if (problem.d.stride == 0) check_outputs_apart(packed, 0);
-  for (const Operand operand : kOperands) {
-    std::int64_t& stride = problem.placement(operand).stride;
-    if (stride == kPackedStride) stride = packed.placement(operand).stride;
+Problem completed_as_given(Problem problem, bool column_major) {
+  if (!column_major) return completed_with_strides(problem);
+  const Problem swapped = from_column_major(problem);
+  if (problem.packed_b() || swapped.packed_b()) {
+    throw InputError(fmt::format("{} times {} takes packed weights, which need the row-major order",
+                                 name_of(problem.dtype), name_of(dtype_of(problem, Operand::b))));
   }
-  return completed(problem);
-} catch (const InputError& error) {
-  if (!column_major) throw;
-  throw InputError(fmt::format(
-      "{} (column-major: read a for b and m for n, and the other way round)", error.what()));
+  try {
+    return completed_with_strides(swapped);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format(
+        "{} (column-major: read a for b and m for n, and the other way round)", error.what()));
+  }
 }
 
 std::string describe(const Problem& p) {

@@ -14,13 +14,16 @@
 namespace tilesmith::jit {
 
 /// GEMM's pointers; jit/problem/operands.cpp describes each.
-enum class Operand { a, b, c, d, bias, alpha, beta, scale_a, scale_b, end };
+enum class Operand { a, b, c, d, bias, alpha, beta, scale_a, scale_b, zero_b, end };
 inline constexpr auto kMaxOperands = static_cast<std::size_t>(Operand::end);
 /// Those that have a `Placement`.
 inline constexpr std::array kOperands{Operand::a, Operand::b, Operand::c, Operand::d};
 
 /// Ignores letter case and knows the usual aliases (fp16, half, bfloat16). Throws InputError.
 DType parse_dtype(std::string_view text);
+
+/// Throws InputError for a type that is `only_stored`. `field` is where it was given.
+void check_computable(DType dtype, std::string_view field);
 
 /// Where one matrix lies in memory.
 struct Placement {
@@ -54,6 +57,7 @@ struct Problem {
   Scale scale_a = Scale::none;  ///< Like the bias, the scales are shared by a batch.
   Scale scale_b = Scale::none;
   const Function* function = nullptr;
+  bool zero_b = false;  ///< Packed i4 weights have a zero point beside each scale.
 
   /// Null for GEMM. Otherwise these three and `dtype` are the whole problem: see
   /// jit/problem/operation.hpp.
@@ -67,6 +71,14 @@ struct Problem {
   [[nodiscard]] bool transposed_a() const { return layout == Layout::tn || layout == Layout::tt; }
   [[nodiscard]] bool transposed_b() const { return layout == Layout::nt || layout == Layout::tt; }
   [[nodiscard]] bool reads_c() const { return device_scalars || beta != 0; }
+  /// B holds packed weights, in the order of jit/problem/packing.hpp.
+  [[nodiscard]] bool packed_b() const {
+    return info_of(dtype).family == DType::f16 && (b_dtype == DType::i4 || b_dtype == DType::e2m1 ||
+                                                   b_dtype == DType::i8 || b_dtype == DType::e4m3);
+  }
+  /// A scale is for a group along k, so it is part of the sum and not of the epilogue.
+  [[nodiscard]] bool scaled_along_k() const { return scale_a > Scale::row || scale_b > Scale::row; }
+  [[nodiscard]] bool block_scaled() const { return scaled_along_k() && !packed_b(); }
   [[nodiscard]] const Placement& placement(Operand operand) const;
   [[nodiscard]] Placement& placement(Operand operand);
 };

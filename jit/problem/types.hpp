@@ -10,11 +10,12 @@
 namespace tilesmith::jit {
 
 // tilesmith.h's constants follow these, so each grows only at its end.
-enum class DType { f16, bf16, f32, tf32, f64, e4m3, e5m2, i8, i32 };
+enum class DType { f16, bf16, f32, tf32, f64, e4m3, e5m2, i8, i32, i4, e2m1, u8, e8m0 };
 enum class Layout { nn, nt, tn, tt };
 enum class Activation { none, relu, gelu, gelu_tanh, silu };
-/// f32 factors on the GPU: one in all, or one for each row of op(A) or column of op(B).
-enum class Scale { none, tensor, row };
+/// Factors on the GPU: one in all; one for each row of op(A) or column of op(B); one for so many of
+/// k in each of those; or one for 128 of k in 128 of those. packing.hpp has their orders.
+enum class Scale { none, tensor, row, group32, group64, group128, block128 };
 
 struct TypeInfo {
   std::string_view name;
@@ -30,6 +31,7 @@ struct TypeInfo {
   int cublas_code;               ///< Its `cudaDataType`, or -1.
   std::string_view cublas_name;  ///< That constant's, without "CUDA_".
   std::array<std::string_view, 3> aliases;
+  bool only_stored = false;  ///< It holds packed weights, or their scales or zero points.
 };
 
 // clang-format off
@@ -43,6 +45,10 @@ inline constexpr std::array kTypes{
   TypeInfo{"e5m2", 8,  DType::f32, DType::bf16, DType::e4m3, 89, 8,       "__nv_fp8_e5m2", "cuda_fp8.h",  "float8_e5m2",   12, 29, "R_8F_E5M2", {"fp8_e5m2"}},
   TypeInfo{"i8",   8,  DType::i32, DType::i32,  DType::i8,   0,  127,     "signed char",   "",            "int8",          0,  3,  "R_8I",      {}},
   TypeInfo{"i32",  32, DType::i32, DType::i32,  DType::i32,  0,  1 << 30, "int",           "",            "int32",         0,  10, "R_32I",     {"int"}},
+  TypeInfo{"i4",   4,  DType::f32, DType::f32,  DType::i4,   0,  15,      "unsigned char", "",            "",              -1, -1, "",          {"int4"},     true},
+  TypeInfo{"e2m1", 4,  DType::f32, DType::f32,  DType::e2m1, 0,  4,       "unsigned char", "",            "",              -1, -1, "",          {"fp4_e2m1"}, true},
+  TypeInfo{"u8",   8,  DType::i32, DType::i32,  DType::u8,   0,  255,     "unsigned char", "",            "",              -1, -1, "",          {},           true},
+  TypeInfo{"e8m0", 8,  DType::f32, DType::f32,  DType::e8m0, 0,  0,       "unsigned char", "",            "",              -1, -1, "",          {},           true},
 };
 // clang-format on
 
@@ -52,7 +58,7 @@ constexpr const TypeInfo& info_of(DType dtype) {
 constexpr DType default_out_dtype(DType dtype) { return info_of(dtype).result; }
 constexpr DType accumulator_dtype(DType dtype) { return info_of(dtype).sums; }
 constexpr bool is_integer(DType dtype) { return accumulator_dtype(dtype) == DType::i32; }
-constexpr bool is_fp8(DType dtype) { return info_of(dtype).bits == 8 && !is_integer(dtype); }
+constexpr bool is_fp8(DType dtype) { return info_of(dtype).family == DType::e4m3; }
 
 /// Of that many elements, rounded up.
 constexpr std::int64_t bytes_of(DType dtype, std::int64_t elements) {
@@ -69,7 +75,8 @@ inline constexpr auto kTypeNames = [] {
 inline constexpr std::array<std::string_view, 4> kLayoutNames{"nn", "nt", "tn", "tt"};
 inline constexpr std::array<std::string_view, 5> kActivationNames{"none", "relu", "gelu",
                                                                   "gelu_tanh", "silu"};
-inline constexpr std::array<std::string_view, 3> kScaleNames{"none", "tensor", "row"};
+inline constexpr std::array<std::string_view, 7> kScaleNames{
+    "none", "tensor", "row", "group32", "group64", "group128", "block128"};
 
 /// The names of all the values of the argument's type.
 constexpr const auto& names_of(DType) { return kTypeNames; }

@@ -25,6 +25,7 @@ std::optional<DType> read_type(const YamlNode& node) {
   if (node.scalar() == "dtype") return std::nullopt;
   try {
     const DType dtype = parse_dtype(node.text);
+    check_computable(dtype, "a buffer's type");
     return dtype == DType::tf32 ? DType::f32 : dtype;
   } catch (const InputError& error) {
     node.fail(fmt::format("{} (`dtype` stands for the problem's type)", error.what()));

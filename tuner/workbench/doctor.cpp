@@ -70,6 +70,7 @@ std::string describe_target(const jit::Device& device) {
 std::string describe_types(const jit::Device& device) {
   std::vector<std::string> tunable, generic;
   for (const jit::TypeInfo& type : jit::kTypes) {
+    if (type.only_stored) continue;
     const std::string name(type.name);
     const jit::Problem problem = problem_from_fields({{"shape", "256x256x256"}, {"dtype", name}});
     const auto takes = [&](const jit::StrategyPtr& strategy) {

@@ -184,7 +184,7 @@ Outcome LtCall::set_epilogue() {
 
 Outcome LtCall::set_scales() {
   const bool has_modes = (defaults_of(*given_.queries).present & bits_of({kScaleModeOfA})) != 0;
-  const auto set = [&](int pointer, int mode, const float*& values, std::int32_t& scale) {
+  const auto set = [&](int pointer, int mode, auto& values, std::int32_t& scale) {
     const int kind = has_modes ? setting<int>(mode) : kOneScale;
     values = setting<const float*>(pointer);
     if (values == nullptr) return kind == kOneScale;

@@ -49,7 +49,9 @@ typedef enum tilesmith_dtype {
   TILESMITH_E4M3 = 6,
   TILESMITH_E5M2 = 7,
   TILESMITH_I8 = 8,
-  TILESMITH_I32 = 9
+  TILESMITH_I32 = 9,
+  TILESMITH_I4 = 10, /* These two are only for `b_dtype`. */
+  TILESMITH_E2M1 = 11
 } tilesmith_dtype;
 
 /* A's letter, then B's. With T that operand is stored transposed. */
@@ -73,11 +75,16 @@ typedef enum tilesmith_activation {
   TILESMITH_SILU = 4
 } tilesmith_activation;
 
-/* f32 factors on the GPU that multiply the sums, as fp8 operands need. */
+/* Factors on the GPU. One for a tensor or a row is f32, and multiplies the sums. The others are for
+ * packed weights and block-scaled fp8, and docs/quantised.md has their types and orders. */
 typedef enum tilesmith_scale {
   TILESMITH_SCALE_NONE = 0,
-  TILESMITH_SCALE_TENSOR = 1, /* One value. */
-  TILESMITH_SCALE_ROW = 2     /* m values for A, n for B. */
+  TILESMITH_SCALE_TENSOR = 1,  /* One value. */
+  TILESMITH_SCALE_ROW = 2,     /* m values for A, n for B. */
+  TILESMITH_SCALE_GROUP32 = 3, /* One for 32 of k in each row of op(A) or column of op(B). */
+  TILESMITH_SCALE_GROUP64 = 4,
+  TILESMITH_SCALE_GROUP128 = 5,
+  TILESMITH_SCALE_BLOCK128 = 6 /* One for 128 of k in 128 rows or columns. */
 } tilesmith_scale;
 
 typedef enum tilesmith_match {
@@ -110,7 +117,10 @@ typedef struct tilesmith_problem {
   const char* function;
   /* Only kernels that need at most this much workspace are chosen. 0 is no limit; 1 allows none. */
   size_t max_workspace_bytes;
-  int64_t b_dtype; /* A tilesmith_dtype: of B, where it is not A's. */
+  /* A tilesmith_dtype: of B, where it is not A's. With f16 or bf16 in A, a B in i4, e2m1, i8 or
+   * e4m3 holds packed weights. */
+  int64_t b_dtype;
+  int64_t zero_b; /* Not 0: i4 weights have a zero point beside each scale. */
 } tilesmith_problem;
 
 typedef enum tilesmith_flag {
@@ -132,8 +142,9 @@ typedef struct tilesmith_operands {
   void* workspace; /* Aligned to 256 bytes. Null: tilesmith allocates it in stream order. */
   size_t workspace_bytes;
   const float* scale_a;
-  const float* scale_b;
-  uint64_t flags; /* Any of tilesmith_flag. */
+  const void* scale_b; /* f32; but packed weights' group scales have A's type, or e8m0 for e2m1. */
+  uint64_t flags;      /* Any of tilesmith_flag. */
+  const void* zero_b;  /* One byte each. */
 } tilesmith_operands;
 
 /* An operation other than GEMM: a built-in one, or one that a strategy file declared and that has
