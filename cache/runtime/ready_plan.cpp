@@ -32,7 +32,8 @@ tilesmith_info info_of(const Choice& choice, const std::string& warning,
   info.workspace_bytes = workspace_bytes;
   if (choice.match == Match::exact) {
     info.time_us = choice.time_us;
-    info.vendor_us = choice.vendor_us;
+    // Packed weights were timed beside unpacked ones, which the caller does not have.
+    if (!choice.tuned_for || !choice.tuned_for->packed_b()) info.vendor_us = choice.vendor_us;
   }
   return info;
 }

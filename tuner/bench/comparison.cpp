@@ -151,8 +151,13 @@ std::list<Contender> Comparison::vendor_contenders(const jit::Problem& problem, 
   const Contender* fastest = fastest_of(candidates, timer);
   candidates.remove_if([&](const Contender& each) { return &each != first && &each != fastest; });
   if (!has_vendor(problem)) return candidates;
+  DeviceBuffer memory;
+  std::optional<Verifier> of_stand_in;
+  if (first->launcher.stands_in)
+    of_stand_in.emplace(gpu_, yardstick_problem(problem), memory, options_.seed,
+                        Surroundings::as_timed);
   for (const Contender& contender : candidates) {
-    const Verdict verdict = verifier.spot_check(contender.launcher);
+    const Verdict verdict = (of_stand_in ? *of_stand_in : verifier).spot_check(contender.launcher);
     if (verdict.wrong)
       throw jit::Error("cuBLASLt's result is not this problem's: " + *verdict.wrong);
   }
@@ -238,6 +243,8 @@ void Comparison::measure(std::vector<BenchResult>& results) {
   }
   for (const Contender& contender : ours) {
     add_figures(results[contender.suspect], contender.launch_us, vendors);
+    if (!vendors.empty() && vendors.front().launcher.stands_in)
+      add_note(results[contender.suspect], "beside cuBLASLt" + yardstick_remark(problem));
     add_note(results[contender.suspect], vendor_note);
   }
   if (options_.sustained) add_sustained(timer, ours, vendors, results);

@@ -110,7 +110,7 @@ void add_spaces(CLI::App& command, Arguments& arguments) {
 
 void add_rows(CLI::App& command, Arguments& arguments) {
   command.add_option("WORKLOAD", arguments.workload,
-                     "A CSV or YAML file, `suite`, `holdout`, or `common` (default)");
+                     "A CSV or YAML file, `suite`, `holdout`, `quantised`, or `common` (default)");
   add_problem_flags(command, arguments);
   add_groups(command, arguments);
   add_spaces(command, arguments);

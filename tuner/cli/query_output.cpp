@@ -9,6 +9,7 @@
 
 #include "tuner/cli/json_output.hpp"
 #include "tuner/cli/table.hpp"
+#include "tuner/trials/figures.hpp"
 
 namespace tilesmith::cli {
 namespace {
@@ -56,7 +57,8 @@ void print_text(const Answer& answer) {
   }
   if (choice.vendor_us > 0) {
     table.push_back(
-        {"cuBLASLt", fmt::format("{:.2f} us on that problem{}", choice.vendor_us,
+        {"cuBLASLt", fmt::format("{:.2f} us on that problem{}{}", choice.vendor_us,
+                                 tuner::yardstick_remark(choice.tuned_for.value_or(answer.problem)),
                                  choice.vendor_us < choice.time_us ? ", which was faster" : "")});
   }
   print_table(table, "<<");

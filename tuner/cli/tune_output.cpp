@@ -58,7 +58,8 @@ void print_result(const tuner::TuneResult& result, const std::string& kernel) {
     print_safely("  the cache keeps its winner: {}\n", headline(problem, *result.kept));
   if (const auto& winner = result.kept ? result.kept : result.best;
       winner && result.vendor_us > 0) {
-    print_safely("  cuBLASLt: {:.2f} us; the winner is {:.3f} times as fast\n", result.vendor_us,
+    print_safely("  cuBLASLt{}: {:.2f} us; the winner is {:.3f} times as fast\n",
+                 tuner::yardstick_remark(problem), result.vendor_us,
                  result.vendor_us / winner->time_us);
   }
   if (result.best && result.optimum_us) {

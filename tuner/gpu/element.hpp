@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "jit/problem/packing.hpp"
 #include "jit/problem/problem.hpp"
 
 namespace tilesmith::tuner {
@@ -19,6 +20,22 @@ __host__ __device__ To same_bits(From from) {
   To to;
   memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
+}
+
+__host__ __device__ inline std::uint64_t load_bits(const std::byte* data, int element_bytes,
+                                                   std::int64_t at) {
+  if (element_bytes == 1) return reinterpret_cast<const std::uint8_t*>(data)[at];
+  if (element_bytes == 2) return reinterpret_cast<const std::uint16_t*>(data)[at];
+  if (element_bytes == 4) return reinterpret_cast<const std::uint32_t*>(data)[at];
+  return reinterpret_cast<const std::uint64_t*>(data)[at];
+}
+
+__host__ __device__ inline void store_bits(std::byte* data, int element_bytes, std::int64_t at,
+                                           std::uint64_t bits) {
+  if (element_bytes == 1) reinterpret_cast<std::uint8_t*>(data)[at] = bits;
+  if (element_bytes == 2) reinterpret_cast<std::uint16_t*>(data)[at] = bits;
+  if (element_bytes == 4) reinterpret_cast<std::uint32_t*>(data)[at] = bits;
+  if (element_bytes == 8) reinterpret_cast<std::uint64_t*>(data)[at] = bits;
 }
 
 __host__ __device__ inline double decode_element(std::uint64_t bits, jit::DType dtype) {
@@ -39,6 +56,13 @@ __host__ __device__ inline double decode_element(std::uint64_t bits, jit::DType 
       return __half2float(__half(__nv_cvt_fp8_to_halfraw(byte, __NV_E5M2)));
     case jit::DType::i8:
       return static_cast<std::int8_t>(byte);
+    case jit::DType::i4:  // The code, before its zero point.
+    case jit::DType::u8:
+      return byte;
+    case jit::DType::e2m1:
+      return jit::e2m1_value(byte);
+    case jit::DType::e8m0:
+      return same_bits<float>(jit::e8m0_as_f32_bits(byte));
     case jit::DType::i32:
       break;
   }
@@ -46,6 +70,7 @@ __host__ __device__ inline double decode_element(std::uint64_t bits, jit::DType 
 }
 
 /// Floats round once, to the nearest even; 8-bit floats saturate. Integers wrap, as sums do.
+/// e2m1 and e8m0 round towards zero, and e8m0 has no sign.
 __host__ __device__ inline std::uint64_t encode_element(double value, jit::DType dtype) {
   switch (dtype) {
     case jit::DType::f16:
@@ -62,7 +87,17 @@ __host__ __device__ inline std::uint64_t encode_element(double value, jit::DType
     case jit::DType::e5m2:
       return __nv_cvt_double_to_fp8(value, __NV_SATFINITE, __NV_E5M2);
     case jit::DType::i8:
+    case jit::DType::u8:
       return static_cast<std::uint8_t>(static_cast<std::int64_t>(value));
+    case jit::DType::i4:
+      return static_cast<std::int64_t>(value) & 15;
+    case jit::DType::e2m1: {
+      unsigned code = 7;
+      while (jit::e2m1_value(code) > (value < 0 ? -value : value)) --code;
+      return value < 0 ? code | 8 : code;
+    }
+    case jit::DType::e8m0:
+      return same_bits<std::uint32_t>(static_cast<float>(value)) >> 23 & 0xFF;
     case jit::DType::i32:
       break;
   }

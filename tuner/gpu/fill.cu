@@ -4,6 +4,7 @@
 #include "tuner/gpu/element.hpp"
 #include "tuner/gpu/grid.cuh"
 #include "tuner/gpu/kernels.hpp"
+#include "tuner/gpu/quantised_pattern.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -62,6 +63,18 @@ __global__ void fill(Matrix matrix, std::int64_t elements, Pattern pattern, std:
   }
 }
 
+// These matrices have no padding. An item is one element, or the two codes of a byte.
+__global__ void fill_quantised(Matrix matrix, std::int64_t items, Pattern pattern,
+                               std::uint64_t seed) {
+  const auto bits_at = [&](std::int64_t index) {
+    return quantised_bits(pattern, matrix.dtype, index, matrix.cols, seed);
+  };
+  for (std::int64_t i = first_item(); i < items; i += item_step()) {
+    store_bits(matrix.data, matrix.element_bytes, i,
+               pattern.code_bits == 4 ? bits_at(2 * i) | bits_at(2 * i + 1) << 4 : bits_at(i));
+  }
+}
+
 }  // namespace
 
 void fill_bytes(std::byte* data, std::int64_t bytes, int value, cudaStream_t stream) {
@@ -79,6 +92,9 @@ void fill_matrix(const Matrix& matrix, const Pattern& pattern, std::uint64_t see
                "filling memory");
   } else if (pattern.kind == Pattern::Kind::poison) {
     fill_bytes(matrix.data, matrix.span_bytes(), poison_byte(matrix.dtype), stream);
+  } else if (is_quantised(pattern)) {
+    const std::int64_t items = matrix.span_bytes() / matrix.element_bytes;
+    launch_blocks(fill_quantised, blocks_for(items), stream, matrix, items, pattern, seed);
   } else {
     launch_blocks(fill, blocks_for(matrix.elements()), stream, matrix, matrix.elements(), pattern,
                   seed);

@@ -1,3 +1,4 @@
+#include "tuner/gpu/element.hpp"
 #include "tuner/gpu/function_bounds.cuh"
 #include "tuner/gpu/grid.cuh"
 #include "tuner/gpu/loaded_kernel.hpp"

@@ -30,6 +30,7 @@ struct Launcher {
   std::function<void(const jit::Operands&, cudaStream_t)> launch;
   std::int64_t workspace_bytes = 0;
   std::shared_ptr<const Reference> reference{};
+  bool stands_in = false;  ///< It takes the operands of `yardstick_problem`, which is another.
 };
 Launcher launcher_of(const jit::Plan& plan);
 /// With its reference, if the operation has one.

@@ -1,4 +1,4 @@
-// What the tuner's kernels share: how they are launched, and access to elements of any size.
+// What the tuner's kernels share: how they are launched, for elements of any size.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -41,22 +41,6 @@ void with_bits_type(int element_bytes, Body body) {
   if (element_bytes == 2) body(std::uint16_t{});
   if (element_bytes == 4) body(std::uint32_t{});
   if (element_bytes == 8) body(std::uint64_t{});
-}
-
-__device__ inline std::uint64_t load_bits(const std::byte* data, int element_bytes,
-                                          std::int64_t at) {
-  if (element_bytes == 1) return reinterpret_cast<const std::uint8_t*>(data)[at];
-  if (element_bytes == 2) return reinterpret_cast<const std::uint16_t*>(data)[at];
-  if (element_bytes == 4) return reinterpret_cast<const std::uint32_t*>(data)[at];
-  return reinterpret_cast<const std::uint64_t*>(data)[at];
-}
-
-__device__ inline void store_bits(std::byte* data, int element_bytes, std::int64_t at,
-                                  std::uint64_t bits) {
-  if (element_bytes == 1) reinterpret_cast<std::uint8_t*>(data)[at] = bits;
-  if (element_bytes == 2) reinterpret_cast<std::uint16_t*>(data)[at] = bits;
-  if (element_bytes == 4) reinterpret_cast<std::uint32_t*>(data)[at] = bits;
-  if (element_bytes == 8) reinterpret_cast<std::uint64_t*>(data)[at] = bits;
 }
 
 }  // namespace tilesmith::tuner

@@ -16,8 +16,12 @@ using jit::Operand;
 using jit::round_up;
 using jit::Scalars;
 
-static_assert(std::ranges::all_of(jit::kTypes, [](const auto& type) { return type.bits % 8 == 0; }),
-              "`load_bits` and `store_bits` reach only whole bytes");
+static_assert(std::ranges::all_of(jit::kTypes,
+                                  [](const auto& type) {
+                                    return type.bits % 8 == 0 ||
+                                           (type.only_stored && type.bits == 4);
+                                  }),
+              "`load_bits` and `store_bits` reach only whole bytes, and `code_at` halves of them");
 
 /// With what the kernels need of the table of types, which they cannot read.
 struct Matrix : jit::Buffer {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/problem/operands.hpp"
+#include "jit/problem/packing.hpp"
 
 namespace tilesmith::tuner {
 
@@ -20,14 +21,27 @@ struct Pattern {
     unrounded,  ///< The same with all the bits of f32, of which tf32 keeps only some.
     octave,     ///< Evenly from `value` to twice that.
     one_hot,    ///< 1 at the `hot_depth` of each row of op(A) or column of op(B).
+    any_code,   ///< Of packed weights, where `is_nonzero` says so; no NaN.
+    zero_points,
+    /// Of either sign: `value`, times an odd number up to `largest_odd`, times one of the first
+    /// `octaves` powers of two.
+    short_scales,
   };
 
   Kind kind = Kind::normal;
-  double value = 0;  ///< For `constant` and `octave`.
+  double value = 0;  ///< For `constant`, `octave` and `short_scales`.
   bool k_is_row = false;
   /// For `small_integers`: along k, `run` values in every `period` runs are not 0.
   std::int64_t run = 1;
   std::int64_t period = 1;
+  int largest_odd = 1;
+  int octaves = 1;
+  /// Not 0 for packed weights, whose codes are made to give the pattern's values before scaling.
+  int code_bits = 0;
+  /// For the zero points, and for the codes that go with them.
+  jit::Scale grouping = jit::Scale::none;
+  int least_zero = jit::kDefaultZero;
+  int largest_zero = jit::kDefaultZero;
 };
 
 /// Repeated, it is a NaN in every float type, and for integers no likely result.

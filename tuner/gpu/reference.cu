@@ -1,5 +1,6 @@
 // The reference GEMM, in f64 for every type. It shares no code with templates/.
 #include "tuner/gpu/element.hpp"
+#include "tuner/gpu/factor.hpp"
 #include "tuner/gpu/function_bounds.cuh"
 #include "tuner/gpu/grid.cuh"
 #include "tuner/gpu/kernels.hpp"
@@ -15,18 +16,10 @@ constexpr int kLoads = kTile * kTileDepth / kBlockThreads;
 // A user's function gets D in parts, since its samples take many times the memory.
 constexpr std::int64_t kTilesAtOnce = 256;
 
-// op(A) by rows, or op(B) by columns: lines that run along k.
-struct Factor {
-  const std::byte* data;
-  jit::DType dtype;
-  int element_bytes;
-  std::int64_t lines, line_step, depth_step, stride;
-};
-
 struct Job {
   Factor a, b;
   std::int64_t k, tiles_m, tiles_n;
-  Matrix c, bias, scale_a, scale_b, d;
+  Matrix c, bias, d;
   double alpha, beta;
   jit::Activation activation;
   Tolerance tolerance;
@@ -35,16 +28,17 @@ struct Job {
   std::int64_t first_tile;
 };
 
-// One thread's part of a tile of a factor. Neighbouring threads read neighbouring elements.
+// Within a tile. Neighbouring threads read neighbouring elements.
+__device__ int2 line_and_depth(const Factor& factor, int load) {
+  const int at = load * kBlockThreads + static_cast<int>(threadIdx.x);
+  return factor.depth_step == 1 ? int2{at / kTileDepth, at % kTileDepth}
+                                : int2{at % kTile, at / kTile};
+}
+
+// One thread's part of a tile of a factor.
 template <typename Bits>
 struct TileLoader {
   Bits held[kLoads];
-
-  __device__ static int2 line_and_depth(const Factor& factor, int load) {
-    const int at = load * kBlockThreads + static_cast<int>(threadIdx.x);
-    return factor.depth_step == 1 ? int2{at / kTileDepth, at % kTileDepth}
-                                  : int2{at % kTile, at / kTile};
-  }
 
   __device__ void fetch(const Factor& factor, std::int64_t member, std::int64_t first_line,
                         std::int64_t first_depth, std::int64_t k) {
@@ -71,6 +65,30 @@ struct TileLoader {
   }
 };
 
+// The same for packed weights and block scales.
+struct QuantisedLoader {
+  double held[kLoads];
+
+  __device__ void fetch(const Factor& factor, std::int64_t member, std::int64_t first_line,
+                        std::int64_t first_depth, std::int64_t k) {
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      const int2 at = line_and_depth(factor, load);
+      const std::int64_t line = first_line + at.x;
+      const std::int64_t depth = first_depth + at.y;
+      held[load] = line < factor.lines && depth < k ? value_at(factor, member, line, depth, k) : 0;
+    }
+  }
+
+  __device__ void deposit(const Factor& factor, double (*tile)[kTile + 1]) const {
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      const int2 at = line_and_depth(factor, load);
+      tile[at.y][at.x] = held[load];
+    }
+  }
+};
+
 static_assert(jit::kActivationNames.size() == 5, "add the new activation below");
 __device__ double activate_smoothly(jit::Activation activation, double x) {
   switch (activation) {
@@ -93,13 +111,15 @@ __device__ double element_of(const Matrix& matrix, std::int64_t member, std::int
   return decode_element(load_bits(matrix.data, matrix.element_bytes, at), matrix.dtype);
 }
 
-__device__ double scale_of(const Matrix& scale, std::int64_t line) {
-  return scale.count == 0 ? 1 : element_of(scale, 0, 0, scale.cols == 1 ? 0 : line);
+// The part that is left to the epilogue.
+__device__ double scale_of(const Factor& factor, std::int64_t line) {
+  if (factor.scale != jit::Scale::tensor && factor.scale != jit::Scale::row) return 1;
+  return element_of(factor.scales, 0, 0, factor.scale == jit::Scale::row ? line : 0);
 }
 
 __device__ Range activated_range(const Job& job, std::int64_t member, std::int64_t row,
                                  std::int64_t col, double sum, double magnitude) {
-  const double factor = job.alpha * scale_of(job.scale_a, row) * scale_of(job.scale_b, col);
+  const double factor = job.alpha * scale_of(job.a, row) * scale_of(job.b, col);
   const double from_c = job.beta == 0 ? 0 : job.beta * element_of(job.c, member, row, col);
   const double bias = job.bias.count == 0 ? 0 : element_of(job.bias, 0, 0, col);
   const double argument = factor * sum + from_c + bias;
@@ -132,7 +152,7 @@ __device__ __noinline__ void write_bounds(const Job& job, int place, std::int64_
   }
 }
 
-template <typename Bits>
+template <typename Loader>
 __global__ void __launch_bounds__(kBlockThreads, 2) reference(const __grid_constant__ Job job) {
   __shared__ double tile_a[kTileDepth][kTile + 1];
   __shared__ double tile_b[kTileDepth][kTile + 1];
@@ -146,7 +166,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2) reference(const __grid_const
 
   double sums[kShare * kShare] = {};
   double magnitudes[kShare * kShare] = {};
-  TileLoader<Bits> a, b;
+  Loader a, b;
   a.fetch(job.a, member, first_row, 0, job.k);
   b.fetch(job.b, member, first_col, 0, job.k);
   for (std::int64_t depth = 0; depth < job.k; depth += kTileDepth) {
@@ -182,14 +202,6 @@ __global__ void __launch_bounds__(kBlockThreads, 2) reference(const __grid_const
   }
 }
 
-Factor factor_of(const Matrix& matrix, bool k_is_row) {
-  if (k_is_row)
-    return {matrix.data, matrix.dtype, matrix.element_bytes, matrix.cols,
-            1,           matrix.ld,    matrix.stride};
-  return {matrix.data, matrix.dtype, matrix.element_bytes, matrix.rows, matrix.ld,
-          1,           matrix.stride};
-}
-
 std::int64_t tiles_of(const jit::Problem& problem) {
   return problem.batch * ceil_div(problem.m, kTile) * ceil_div(problem.n, kTile);
 }
@@ -205,15 +217,13 @@ void compute_reference(const jit::Problem& problem, const Matrices& matrices,
                        const Scalars& scalars, Tolerance tolerance, const FunctionPass& function,
                        std::byte* low, std::byte* high, cudaStream_t stream) {
   const bool has_function = problem.function != nullptr;
-  Job job{.a = factor_of(matrices[Operand::a], problem.transposed_a()),
-          .b = factor_of(matrices[Operand::b], !problem.transposed_b()),
+  Job job{.a = factor_of(problem, matrices, Operand::a),
+          .b = factor_of(problem, matrices, Operand::b),
           .k = problem.k,
           .tiles_m = ceil_div(problem.m, kTile),
           .tiles_n = ceil_div(problem.n, kTile),
           .c = matrices[Operand::c],
           .bias = matrices[Operand::bias],
-          .scale_a = matrices[Operand::scale_a],
-          .scale_b = matrices[Operand::scale_b],
           .d = matrices[Operand::d],
           .alpha = scalars[jit::kAlpha],
           .beta = scalars[jit::kBeta],
@@ -225,9 +235,14 @@ void compute_reference(const jit::Problem& problem, const Matrices& matrices,
           .first_tile = 0};
   while (const std::int64_t left = tiles_of(problem) - job.first_tile) {
     const std::int64_t tiles = has_function ? std::min(left, kTilesAtOnce) : left;
-    with_bits_type(
-        job.a.element_bytes == job.b.element_bytes ? job.a.element_bytes : 8,
-        [&](auto bits) { launch_blocks(reference<decltype(bits)>, tiles, stream, job); });
+    if (problem.packed_b() || problem.block_scaled()) {
+      launch_blocks(reference<QuantisedLoader>, tiles, stream, job);
+    } else {
+      with_bits_type(job.a.element_bytes == job.b.element_bytes ? job.a.element_bytes : 8,
+                     [&](auto bits) {
+                       launch_blocks(reference<TileLoader<decltype(bits)>>, tiles, stream, job);
+                     });
+    }
     if (has_function) {
       bound_function(problem, function, tiles * kTile * kTile, tolerance.function_eps, low, high,
                      stream);

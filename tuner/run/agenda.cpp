@@ -189,8 +189,8 @@ Agenda make_agenda(const std::vector<WorkloadRow>& rows, const std::vector<cache
   }
   std::ranges::stable_sort(agenda.assignments, {}, [](const Assignment& assignment) {
     const jit::Problem& p = assignment.problem;
-    return std::tuple(assignment.goes_on, lag(assignment) <= 1, p.dtype, p.out_dtype, p.layout,
-                      p.reads_c(), p.bias, p.activation, p.scale_a, p.scale_b,
+    return std::tuple(assignment.goes_on, lag(assignment) <= 1, p.dtype, p.b_dtype, p.out_dtype,
+                      p.layout, p.reads_c(), p.bias, p.activation, p.scale_a, p.scale_b,
                       p.function != nullptr ? std::string_view(p.function->hash) : "", p.batch > 1,
                       p.m);
   });

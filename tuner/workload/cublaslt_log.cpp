@@ -131,6 +131,8 @@ void read_scalars(const Attributes& call, const Attributes& compute, tilesmith_p
 tilesmith_scale scale_of(const Attributes& compute, const char* pointer_key, const char* mode_key) {
   const std::string_view mode = compute[mode_key];
   if (mode == "OUTER_VEC_32F") return TILESMITH_SCALE_ROW;
+  if (mode == "VEC128_32F") return TILESMITH_SCALE_GROUP128;
+  if (mode == "BLK128x128_32F") return TILESMITH_SCALE_BLOCK128;
   if (!mode.empty() && mode != "SCALAR_32F") fail_unsupported(mode_key, mode);
   return compute[pointer_key].empty() ? TILESMITH_SCALE_NONE : TILESMITH_SCALE_TENSOR;
 }

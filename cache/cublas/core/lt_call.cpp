@@ -18,6 +18,8 @@ constexpr int kScaleModeOfB = 32;
 constexpr int kBatchMode = 8;
 constexpr int kOneScale = 0;
 constexpr int kOuterVectorScale = 3;
+constexpr int kVector128Scale = 4;
+constexpr int kBlock128Scale = 5;
 
 constexpr std::uint64_t bits_of(std::initializer_list<int> attributes) {
   std::uint64_t bits = 0;
@@ -84,6 +86,33 @@ inline T read(LtAttributeQuery query, const void* descriptor, int attribute) {
   std::size_t written = 0;
   query(descriptor, attribute, static_cast<void*>(&value), sizeof value, &written);
   return value;
+}
+
+/// TILESMITH_SCALE_NONE for a mode that tilesmith lacks.
+tilesmith_scale scale_of(int mode) {
+  switch (mode) {
+    case kOneScale:
+      return TILESMITH_SCALE_TENSOR;
+    case kOuterVectorScale:
+      return TILESMITH_SCALE_ROW;
+    case kVector128Scale:
+      return TILESMITH_SCALE_GROUP128;
+    case kBlock128Scale:
+      return TILESMITH_SCALE_BLOCK128;
+    default:
+      return TILESMITH_SCALE_NONE;
+  }
+}
+
+/// Whether cuBLASLt reads a call's block scales as tilesmith does. Its blocks run along k only in
+/// the column-major TN form, and it pads each line of scales to a multiple of 4.
+bool has_our_block_scales(const tilesmith_problem& p) {
+  const auto is_unpadded = [&](std::int32_t scale, std::int64_t lines) {
+    return scale == TILESMITH_SCALE_GROUP128 ? lines % 4 == 0 && p.k % 128 == 0
+                                             : scale == TILESMITH_SCALE_BLOCK128 && p.k % 512 == 0;
+  };
+  return p.order == TILESMITH_COLUMN_MAJOR && p.layout == TILESMITH_TN &&
+         is_unpadded(p.scale_a, p.m) && is_unpadded(p.scale_b, p.n);
 }
 
 }  // namespace
@@ -188,13 +217,14 @@ Outcome LtCall::set_scales() {
     const int kind = has_modes ? setting<int>(mode) : kOneScale;
     values = setting<const float*>(pointer);
     if (values == nullptr) return kind == kOneScale;
-    scale = kind == kOneScale ? TILESMITH_SCALE_TENSOR : TILESMITH_SCALE_ROW;
-    return problem.batch == 1 && (kind == kOneScale || kind == kOuterVectorScale);
+    scale = scale_of(kind);
+    return problem.batch == 1 && scale != TILESMITH_SCALE_NONE;
   };
   const bool known =
       set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, kScaleModeOfA, operands.scale_a, problem.scale_a) &&
       set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, kScaleModeOfB, operands.scale_b, problem.scale_b);
-  if (!known) return Outcome::types;
+  const bool by_blocks = std::max(problem.scale_a, problem.scale_b) > TILESMITH_SCALE_ROW;
+  if (!known || (by_blocks && !has_our_block_scales(problem))) return Outcome::types;
   // Tuning raced the accurate sums, so it says nothing about these.
   return setting<std::int8_t>(CUBLASLT_MATMUL_DESC_FAST_ACCUM) != 0 ? Outcome::options
                                                                     : Outcome::served;

@@ -5,6 +5,7 @@
 
 #include "jit/base/error.hpp"
 #include "tuner/gpu/verify/checks.hpp"
+#include "tuner/trials/figures.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -23,7 +24,7 @@ std::int64_t pitch_bytes(const Matrix& matrix) {
 }
 
 int copies_of(const Matrix& matrix, const jit::Device& device) {
-  return operand_copies(matrix.elements() * matrix.element_bytes, pitch_bytes(matrix),
+  return operand_copies(bytes_of(matrix.dtype, matrix.elements()), pitch_bytes(matrix),
                         device.l2_bytes);
 }
 
@@ -37,9 +38,7 @@ void take_medians(std::span<Contender* const> contenders, std::vector<std::vecto
   for (std::size_t i = 0; i < contenders.size(); ++i) contenders[i]->launch_us = median(samples[i]);
 }
 
-}  // namespace
-
-std::int64_t Timer::bytes_for(const jit::Problem& problem, const jit::Device& device) {
+std::int64_t bytes_of_copies(const jit::Problem& problem, const jit::Device& device) {
   std::int64_t bytes = 0;
   for (const Matrix& matrix : matrices_of(problem)) {
     bytes += copies_of(matrix, device) * pitch_bytes(matrix);
@@ -47,14 +46,13 @@ std::int64_t Timer::bytes_for(const jit::Problem& problem, const jit::Device& de
   return bytes;
 }
 
-Timer::Timer(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed,
-             Timing timing)
-    : gpu_(gpu), first_copies_(matrices_of(problem)) {
+/// Fills the memory from `next` on, and returns the first copy of each operand.
+Matrices make_copies(const Gpu& gpu, const jit::Problem& problem, std::byte* next,
+                     std::uint64_t seed) {
   const Check normal = normal_check(problem);
-  scalars_ = normal.arguments;
-  std::byte* next = memory.reserve(bytes_for(problem, gpu.device()));
+  Matrices first_copies = matrices_of(problem);
   for (std::size_t i = 0; i < kMaxOperands; ++i) {
-    Matrix& matrix = first_copies_[i];
+    Matrix& matrix = first_copies[i];
     const std::int64_t pitch = pitch_bytes(matrix);
     const std::int64_t bytes = copies_of(matrix, gpu.device()) * pitch;
     matrix.data = next + matrix.misalignment_bytes();
@@ -64,11 +62,30 @@ Timer::Timer(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::u
         copy_by_kernel(next, next + done, std::min(done, bytes - done), gpu.stream());
     } else if (matrix.role != jit::Role::out) {
       const Matrix all_copies(
-          {.dtype = matrix.dtype, .count = 1, .cols = bytes / matrix.element_bytes}, next);
+          {.dtype = matrix.dtype, .count = 1, .cols = bytes * 8 / info_of(matrix.dtype).bits},
+          next);
       fill_matrix(all_copies, normal.patterns[i], scramble(~seed) + i, gpu.stream());
     }
     next += bytes;
   }
+  return first_copies;
+}
+
+}  // namespace
+
+std::int64_t Timer::bytes_for(const jit::Problem& problem, const jit::Device& device) {
+  const jit::Problem stand_in = yardstick_problem(problem);
+  return bytes_of_copies(problem, device) +
+         (stand_in == problem ? 0 : bytes_of_copies(stand_in, device));
+}
+
+Timer::Timer(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed,
+             Timing timing)
+    : gpu_(gpu), scalars_(normal_check(problem).arguments) {
+  std::byte* start = memory.reserve(bytes_for(problem, gpu.device()));
+  first_copies_ = make_copies(gpu, problem, start, seed);
+  if (const jit::Problem stand_in = yardstick_problem(problem); stand_in != problem)
+    stand_ins_ = make_copies(gpu, stand_in, start + bytes_of_copies(problem, gpu.device()), seed);
   if (timing == Timing::between) time_neighbour();
   gpu.synchronize();
 }
@@ -86,7 +103,7 @@ void Timer::time_neighbour() {
 }
 
 void Timer::launch(const Contender& contender, int launch, std::byte* workspace) const {
-  contender.launcher.launch(operands(launch, workspace), gpu_.stream());
+  contender.launcher.launch(operands(contender.launcher, launch, workspace), gpu_.stream());
   if (neighbour_) neighbour_->launch(gpu_.stream());
 }
 
@@ -94,8 +111,8 @@ double Timer::own_us(double elapsed_us, int launches) const {
   return std::max(elapsed_us / launches - neighbour_us_, kShortestUs);
 }
 
-jit::Operands Timer::operands(int launch, std::byte* workspace) const {
-  Matrices matrices = first_copies_;
+jit::Operands Timer::operands(const Launcher& launcher, int launch, std::byte* workspace) const {
+  Matrices matrices = launcher.stands_in ? stand_ins_ : first_copies_;
   for (Matrix& matrix : matrices) {
     const int copies = copies_of(matrix, gpu_.device());
     matrix.data += (launch + copies) % copies * pitch_bytes(matrix);
@@ -104,7 +121,7 @@ jit::Operands Timer::operands(int launch, std::byte* workspace) const {
 }
 
 double Timer::time_once(const Launcher& launcher) {
-  const jit::Operands first = operands(0, gpu_.workspace(launcher.workspace_bytes));
+  const jit::Operands first = operands(launcher, 0, gpu_.workspace(launcher.workspace_bytes));
   launcher.launch(first, gpu_.stream());  // Loads its code.
   stopwatches_[0].start(gpu_.stream());
   launcher.launch(first, gpu_.stream());

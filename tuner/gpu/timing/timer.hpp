@@ -69,11 +69,13 @@ class Timer {
   void capture(Contender& contender, std::byte* workspace);
   void enqueue_turn(const Contender& contender, std::size_t turn, std::byte* workspace);
   /// Launch -1 has the copies that a graph comes to last, if at all.
-  [[nodiscard]] jit::Operands operands(int launch, std::byte* workspace) const;
+  [[nodiscard]] jit::Operands operands(const Launcher& launcher, int launch,
+                                       std::byte* workspace) const;
 
   Gpu& gpu_;
   Scalars scalars_{};
   Matrices first_copies_;
+  Matrices stand_ins_;  ///< The same for a launcher that `stands_in`.
   std::array<Stopwatch, kTurnsAhead> stopwatches_;
   std::optional<Neighbour> neighbour_;  ///< Nothing for `Timing::chained`.
   double neighbour_us_ = 0;

@@ -46,8 +46,56 @@ Tolerance epilogue_tolerance(const jit::Problem& problem) {
 /// Powers of two up to 2, of either sign. Leaving out one of a tensor's, or taking it for the
 /// other, changes their product.
 Pattern exact_scale(jit::Scale scale, double of_tensor) {
-  return {.kind = scale == jit::Scale::row ? Kind::small_integers : Kind::constant,
+  return {.kind = scale == jit::Scale::tensor ? Kind::constant : Kind::small_integers,
           .value = of_tensor};
+}
+
+/// The codes of a packed type, counted in its least step.
+struct CodeRange {
+  std::int64_t largest, largest_odd;
+};
+
+CodeRange code_range(DType dtype) {
+  if (dtype == DType::i4) return {jit::kLargestZero, 15};
+  if (dtype == DType::e2m1) return {12, 3};
+  return dtype == DType::i8 ? CodeRange{128, 127} : CodeRange{448 << 9, 15};
+}
+
+/// Times this, the least e4m3 is still a normal f16.
+constexpr double kLeastScale = 0x1p-5;
+
+/// Scales along k that are exact whether they multiply a weight in A's type or a sum in f32.
+Pattern short_scales(const jit::Problem& problem, int octaves) {
+  std::int64_t odd = problem.b_dtype == DType::e2m1 ? 1 : 7;
+  if (problem.packed_b()) {
+    odd = std::min(
+        odd, info_of(problem.dtype).exact / code_range(dtype_of(problem, Operand::b)).largest_odd);
+  }
+  return {.kind = Kind::short_scales,
+          .value = kLeastScale,
+          .largest_odd = static_cast<int>((odd - 1) | 1),
+          .octaves = octaves};
+}
+
+void set_scales_along_k(Check& check, const jit::Problem& problem, const Pattern& pattern) {
+  if (group_size(problem.scale_a) != 0) check.patterns[Operand::scale_a] = pattern;
+  if (group_size(problem.scale_b) != 0) check.patterns[Operand::scale_b] = pattern;
+}
+
+/// Makes packed weights of the kind, and the zero points that go with them.
+void set_weights(Check& check, const jit::Problem& problem, Kind kind) {
+  Pattern weights{.kind = kind,
+                  .code_bits = info_of(dtype_of(problem, Operand::b)).bits,
+                  .grouping = problem.scale_b};
+  if (problem.zero_b) {
+    // The other kinds need codes for all of -2 to 2.
+    weights.least_zero = kind == Kind::any_code ? 0 : 2;
+    weights.largest_zero = kind == Kind::any_code ? jit::kLargestZero : 13;
+  }
+  check.patterns[Operand::b] = weights;
+  check.patterns[Operand::zero_b] = {.kind = Kind::zero_points,
+                                     .least_zero = weights.least_zero,
+                                     .largest_zero = weights.largest_zero};
 }
 
 Check make_check(const jit::Problem& problem, std::string_view name, const Scalars& scalars,
@@ -75,9 +123,13 @@ Scalars scalars_of(const jit::Problem& problem) {
   return {static_cast<float>(problem.alpha), static_cast<float>(problem.beta)};
 }
 
+/// Tensor cores add integers up to this exactly.
+constexpr int kLargestExactSum = 1 << 22;
+
 /// Every integer up to this is exact in the output and in the accumulator.
 std::int64_t largest_exact(const jit::Problem& problem) {
-  return std::min(info_of(problem.out_dtype).exact, has_fp8_inputs(problem) ? 2048 : 1 << 22);
+  return std::min(info_of(problem.out_dtype).exact,
+                  has_fp8_inputs(problem) ? 2048 : kLargestExactSum);
 }
 
 Check integer_check(const jit::Problem& problem) {
@@ -86,6 +138,7 @@ Check integer_check(const jit::Problem& problem) {
                                                             : own[jit::kBeta] == 1 ? 1.0
                                                                                    : 3.0};
   Check check = make_check(problem, "exact integers", scalars, Kind::small_integers);
+  if (problem.packed_b()) set_weights(check, problem, Kind::small_integers);
   // This check is about terms; the next two hold the activation to its precision.
   if (is_smooth(problem.activation)) check.tolerance.of_argument = kFastActivationError;
 
@@ -113,13 +166,37 @@ Check integer_check(const jit::Problem& problem) {
   return check;
 }
 
-/// D is a selection from the other operand, so nothing may be added to it.
-Check one_hot_check(const jit::Problem& problem, std::string_view name, Operand hot) {
+/// For sums that use every bit, so that nothing may be added to them.
+Check product_check(const jit::Problem& problem, std::string_view name, Kind kind) {
   const bool adds_c = problem.reads_c() && !problem.device_scalars;
-  Check check = make_check(problem, name, {1, adds_c ? 1.0 : 0.0}, Kind::full_mantissa);
-  check.patterns[hot].kind = Kind::one_hot;
+  Check check = make_check(problem, name, {1, adds_c ? 1.0 : 0.0}, kind);
   check.patterns[Operand::c].kind = adds_c ? Kind::constant : Kind::poison;
   check.patterns[Operand::bias].kind = Kind::constant;
+  return check;
+}
+
+/// D is a selection from the other operand.
+Check one_hot_check(const jit::Problem& problem, std::string_view name, Operand hot) {
+  Check check = product_check(problem, name, Kind::full_mantissa);
+  if (problem.packed_b())
+    set_weights(check, problem, hot == Operand::b ? Kind::one_hot : Kind::any_code);
+  check.patterns[hot].kind = Kind::one_hot;
+  // With more, the largest e4m3 would leave f16's range.
+  set_scales_along_k(check, problem, short_scales(problem, 9));
+  return check;
+}
+
+/// A one-hot A of few rows reaches few places along k; this takes every code to all of them. Its
+/// sums are exact in f32, and then rounded once.
+Check every_code_check(const jit::Problem& problem) {
+  Check check = product_check(problem, "every code, scale and zero point", Kind::small_integers);
+  set_weights(check, problem, Kind::any_code);
+  const Pattern scales = short_scales(problem, 3);
+  set_scales_along_k(check, problem, scales);
+  const std::int64_t largest_term = 2 * code_range(dtype_of(problem, Operand::b)).largest *
+                                    (scales.largest_odd << (scales.octaves - 1));
+  const std::int64_t terms = std::max<std::int64_t>(kLargestExactSum / largest_term, 1);
+  check.patterns[Operand::b].period = std::max<std::int64_t>(ceil_div(problem.k, terms), 1);
   return check;
 }
 
@@ -152,6 +229,9 @@ Tolerance tolerance_of(const jit::Problem& problem) {
   tolerance.of_magnitude = (4 + std::sqrt(static_cast<double>(problem.k))) * eps_of(problem);
   if (problem.dtype == DType::tf32) tolerance.of_magnitude += (2 + kTf32Error) * kTf32Error;
   if (has_fp8_inputs(problem)) tolerance.of_magnitude += 0x1p-10;  // Short sums kept to 14 bits.
+  // Each scaled weight may be rounded to A's type, which an e8m0 scale never needs.
+  if (problem.packed_b() && problem.scaled_along_k() && problem.b_dtype != DType::e2m1)
+    tolerance.of_magnitude += (1 + tolerance.of_magnitude) / info_of(problem.dtype).exact;
   tolerance.of_magnitude *= steepest_slope(problem);
   return tolerance;
 }
@@ -162,6 +242,11 @@ Check bounded_check(const jit::Problem& problem) {
   // Neither these nor their product is near 1, and they are far from each other.
   check.patterns[Operand::scale_a] = {.kind = Kind::octave, .value = 0.125};
   check.patterns[Operand::scale_b] = {.kind = Kind::octave, .value = 1.5};
+  if (!problem.packed_b()) return check;
+  // Codes are larger than normal numbers, and their scales that much smaller.
+  check.patterns[Operand::scale_b].value *= kLeastScale;
+  if (problem.b_dtype == DType::e2m1) set_scales_along_k(check, problem, short_scales(problem, 4));
+  if (info_of(dtype_of(problem, Operand::b)).bits == 4) set_weights(check, problem, Kind::any_code);
   return check;
 }
 
@@ -177,6 +262,7 @@ std::vector<Check> checks_for(const jit::Problem& problem) {
   };
   select_by(Operand::b, "full-mantissa A times one-hot B", "A rounded to the nearest tf32");
   select_by(Operand::a, "one-hot A times full-mantissa B", "B rounded to the nearest tf32");
+  if (problem.packed_b()) checks.push_back(every_code_check(problem));
   checks.push_back(bounded_check(problem));
   return checks;
 }

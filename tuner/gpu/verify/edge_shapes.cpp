@@ -9,6 +9,7 @@
 #include "jit/base/error.hpp"
 #include "jit/base/rounding.hpp"
 #include "jit/problem/operation.hpp"
+#include "jit/problem/packing.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -118,6 +119,16 @@ void place_batch(Problem& problem, Operand operand, Spacing spacing, bool tuned_
   }
 }
 
+/// Rounded up to the sizes that packed weights and scales along k can have.
+Shape within_rules(const Problem& tuned, Shape shape) {
+  if (tuned.packed_b()) {
+    shape.n = jit::round_up(shape.n, jit::kStripColumns);
+    shape.k = jit::round_up(shape.k, jit::kPackedDepth);
+  }
+  shape.k = jit::round_up(shape.k, std::max(group_size(tuned.scale_b), 1));
+  return shape;
+}
+
 Problem make_variant(const Problem& tuned, Shape shape, Variant variant, bool offset,
                      Spacing spacing = Spacing::as_tuned) {
   if (variant == Variant::sized_alike) {
@@ -128,6 +139,7 @@ Problem make_variant(const Problem& tuned, Shape shape, Variant variant, bool of
     if (tuned.layout != jit::Layout::tn) shape.k = with_factors_of(shape.k, tuned.k, limit);
     shape.n = with_factors_of(shape.n, tuned.n, limit);
   }
+  shape = within_rules(tuned, shape);
   Problem problem = tuned;
   problem.m = shape.m;
   problem.n = shape.n;
@@ -138,6 +150,7 @@ Problem make_variant(const Problem& tuned, Shape shape, Variant variant, bool of
     const jit::Extent extent = jit::stored_extent(problem, operand);
     jit::Placement& placement = problem.placement(operand);
     placement.ld = std::max<std::int64_t>(extent.cols, 1);
+    if (operand == Operand::b && tuned.packed_b()) continue;  // It has no other placement.
     if (variant == Variant::packed) placement.pointer_align = offset ? bytes : 16;
     if (variant == Variant::padded) {
       const int alignment = jit::alignment(tuned, operand);
