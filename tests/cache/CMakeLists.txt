@@ -10,6 +10,7 @@ target_link_options(planner_tests PRIVATE LINKER:-soname,libcuda.so.1 LINKER:--e
 
 tilesmith_add_tests(cache_gpu_tests
   SOURCES runtime/api_gpu_test.cpp runtime/streams_gpu_test.cpp runtime/untuned_gpu_test.cpp
+          runtime/quantised_gpu_test.cpp
   LIBRARIES tilesmith_api CUDA::cudart_static
   LABEL gpu)
 

@@ -8,6 +8,7 @@ namespace tilesmith::tuner {
 namespace {
 
 constexpr int kSteps = 12;
+constexpr std::array kTables{Operand::scale_a, Operand::scale_b, Operand::zero_b};
 
 /// Two matrices that are in turn a factor and the product, so that each launch reads what the last
 /// wrote and overwrites what the last read.
@@ -17,8 +18,21 @@ class Chain {
       : gpu_(gpu),
         launcher_(std::move(launcher)),
         alpha_(problem.alpha),
-        shape_(matrices_of(problem)[Operand::d]) {
+        matrices_(matrices_of(problem)),
+        shape_(matrices_[Operand::d]),
+        // Any bytes are packed weights, except that some are NaNs in e4m3.
+        product_may_be_b_(problem.b_dtype != jit::DType::e4m3) {
     for (DeviceBuffer& buffer : buffers_) buffer.reserve(shape_.span_bytes());
+    for (const Operand operand : kTables) {
+      Matrix& table = matrices_[operand];
+      if (table.count == 0) continue;
+      table.data = tables_.emplace_back().reserve(table.span_bytes());
+      // Scales lie around 1.
+      const Pattern pattern = operand == Operand::zero_b
+                                  ? Pattern{.kind = Pattern::Kind::zero_points, .least_zero = 7}
+                                  : Pattern{.kind = Pattern::Kind::octave, .value = 0.7};
+      fill_matrix(table, pattern, 1, stream());
+    }
     workspace_.reserve(launcher_.workspace_bytes);
   }
 
@@ -27,7 +41,7 @@ class Chain {
   /// Then holds the stream, so that the launches find their predecessors still running.
   void restart() {
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
-      Matrix matrix = shape_;
+      Matrix matrix = i == 2 && !product_may_be_b_ ? matrices_[Operand::b] : shape_;
       matrix.data = buffers_[i].data();
       fill_matrix(matrix, {}, i, stream());
     }
@@ -41,8 +55,10 @@ class Chain {
     operands.early_start = early_start;
     operands.pointers[Operand::a] = buffers_.at(index % 2).data();
     operands.pointers[Operand::b] = buffers_[2].data();
-    if (index % 4 >= 2) std::swap(operands.pointers[Operand::a], operands.pointers[Operand::b]);
+    if (index % 4 >= 2 && product_may_be_b_)
+      std::swap(operands.pointers[Operand::a], operands.pointers[Operand::b]);
     operands.pointers[Operand::d] = buffers_.at(1 - index % 2).data();
+    for (const Operand operand : kTables) operands.pointers[operand] = matrices_[operand].data;
     operands.scalars[jit::kAlpha] = alpha_;
     operands.workspace = workspace_.data();
     launcher_.launch(operands, stream());
@@ -63,9 +79,12 @@ class Chain {
   Gpu& gpu_;
   Launcher launcher_;
   double alpha_;
+  Matrices matrices_;
   Matrix shape_;
+  bool product_may_be_b_;
   Stream stream_ = make_stream();
   std::array<DeviceBuffer, 3> buffers_;
+  std::vector<DeviceBuffer> tables_;
   DeviceBuffer workspace_;
 };
 

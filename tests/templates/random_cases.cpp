@@ -11,6 +11,8 @@
 #include "jit/base/error.hpp"
 #include "jit/compile/compiler.hpp"
 #include "jit/compile/kernel.hpp"
+#include "jit/problem/packing.hpp"
+#include "jit/strategy/definition.hpp"
 #include "tuner/gpu/matrix.hpp"
 
 namespace tilesmith::tuner {
@@ -63,6 +65,41 @@ class Drawer {
 
   /// What a binary is compiled for: types, layout and epilogue.
   Problem draw_kind() {
+    const Problem problem = draw_unquantised_kind();
+    const bool supported =
+        std::ranges::any_of(strategy_->definition->supports, [](const std::string& feature) {
+          return feature == "b_dtype" || feature == "group_scales";
+        });
+    const bool is_quantised = options_.kinds == Kinds::quantised ||
+                              (options_.kinds == Kinds::all && supported && one_in(3));
+    return is_quantised ? quantised(problem) : problem;
+  }
+
+  /// Keeps what it can of the epilogue.
+  Problem quantised(Problem problem) {
+    using enum DType;
+    using enum jit::Scale;
+    if (one_in(3)) {
+      problem.dtype = e4m3;
+      problem.scale_a = one_in(4) ? block128 : group128;
+      problem.scale_b = one_in(3) ? group128 : block128;
+      if (!one_in(3)) problem.layout = jit::Layout::nt;
+    } else {
+      problem.dtype = one_in(2) ? f16 : bf16;
+      problem.b_dtype = any_of(std::array{i4, i4, i4, e2m1, i8, e4m3});
+      problem.layout = jit::Layout::nt;
+      problem.scale_b =
+          any_of(std::array{none, tensor, row, row, group32, group64, group128, group128});
+      if (problem.b_dtype == e2m1) problem.scale_b = group32;
+      problem.zero_b = problem.b_dtype == i4 && problem.scale_b >= row && one_in(2);
+    }
+    if (jit::epilogue_dtype(problem) != f32 || one_in(2))
+      problem.out_dtype = jit::default_out_dtype(problem.dtype);
+    if (options_.chainable) problem.out_dtype = problem.dtype;
+    return problem;
+  }
+
+  Problem draw_unquantised_kind() {
     Problem problem;
     problem.dtype = static_cast<DType>(between(0, static_cast<int>(DType::i32)));
     problem.out_dtype = jit::default_out_dtype(problem.dtype);
@@ -101,6 +138,11 @@ class Drawer {
     problem.dtype = drawn.dtype;
     problem.out_dtype = drawn.out_dtype;
     problem.layout = drawn.layout;
+    if (drawn.packed_b() || drawn.block_scaled()) {
+      problem.b_dtype = drawn.b_dtype;
+      problem.scale_b = drawn.scale_b;
+      if (drawn.block_scaled()) problem.scale_a = drawn.scale_a;
+    }
     return jit::completed(problem);
   }
 
@@ -137,13 +179,18 @@ class Drawer {
     if (one_in(options_.chainable ? 2 : 4)) {
       for (std::int64_t& each : sizes) each = round_up(each, 8);
     }
-    problem.m = sizes[0];
-    problem.n = sizes[1];
-    problem.k = sizes[2];
+    const int k_step =
+        std::max(group_size(model.scale_b), model.packed_b() ? jit::kPackedDepth : 1);
+    problem.k = round_up(sizes[2], k_step);
+    problem.m = options_.chainable ? problem.k : sizes[0];
+    problem.n = options_.chainable ? problem.k
+                                   : round_up(sizes[1], model.packed_b() ? jit::kStripColumns : 1);
     problem.a = problem.b = problem.c = problem.d = {};
     if (options_.chainable) {
       // Keeps the values of a long chain near 1.
       problem.alpha = integers(problem) ? 1 : 1 / std::sqrt(static_cast<double>(problem.k));
+      if (problem.packed_b() && problem.b_dtype != DType::e4m3)
+        problem.alpha /= problem.b_dtype == DType::i8 ? 64 : 4;
       return jit::completed(problem);
     }
 
@@ -151,6 +198,7 @@ class Drawer {
     if (model.beta != 0) problem.beta = one_in(2) ? 1 : integers(problem) ? 2 : -1.6;
     const bool all_aligned = one_in(3);
     for (const jit::Operand operand : jit::kOperands) {
+      if (operand == jit::Operand::b && problem.packed_b()) continue;
       const int bytes = jit::size_bytes(jit::dtype_of(problem, operand));
       const std::int64_t cols =
           std::max<std::int64_t>(jit::stored_extent(problem, operand).cols, 1);
@@ -173,6 +221,7 @@ class Drawer {
       const std::int64_t rows = jit::stored_extent(problem, operand).rows + between(0, 1);
       placement.stride = operand != jit::Operand::d && one_in(4) ? 0 : rows * placement.ld;
     }
+    if (problem.packed_b()) problem.b.stride = 0;
     return jit::completed(problem);
   }
 

@@ -8,6 +8,9 @@
 
 namespace tilesmith::tuner {
 
+/// Quantised problems have packed weights or block scales.
+enum class Kinds { all, unquantised, quantised };
+
 struct CaseOptions {
   int binaries = 48;
   int runs = 6;  ///< For each binary, at most.
@@ -15,6 +18,7 @@ struct CaseOptions {
   std::int64_t largest = 2400;  ///< Of m and n; k goes to three times this.
   /// Square and packed, with one type in and out, so that D can be the next launch's A or B.
   bool chainable = false;
+  Kinds kinds = Kinds::all;
 };
 
 struct RandomRun {

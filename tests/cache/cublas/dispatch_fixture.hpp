@@ -62,7 +62,8 @@ class Dispatch : public ::testing::Test {
         argument == "scratch" ? "workspace: {scratch: {bytes: 4096}}\n" : "";
     const auto strategy = jit::strategy_from_text(
         "name: fake\noperation: gemm\n"
-        "supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales]\n" +
+        "supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, "
+        "group_scales]\n" +
             workspace + "launch: {kernel: multiply, grid: [1], block: [32], args: [" + argument +
             "]}",
         "fake.yaml");

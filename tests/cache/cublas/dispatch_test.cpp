@@ -304,6 +304,42 @@ TEST_F(Dispatch, LtHasItsEpiloguesScalesAndOrders) {
   EXPECT_EQ(call(kLt), "options");
 }
 
+#if CUBLAS_VERSION >= 120900
+TEST_F(Dispatch, LtHasBlockScalesWhereItsOrdersAreOurs) {
+  Problem problem = row_major(TILESMITH_E4M3);
+  problem.k = problem.lda = problem.ldb = product.k = product.a.ld = product.b.ld = 512;
+  problem.scale_a = TILESMITH_SCALE_GROUP128;
+  problem.scale_b = TILESMITH_SCALE_BLOCK128;
+  tune(problem, "scale_b_ptr");
+  set_types(CUDA_R_8F_E4M3, CUDA_R_16BF);
+  product.set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, address(0x700));
+  product.set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, address(0x800));
+  product.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
+  product.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
+  EXPECT_EQ(call(kLt), "served");
+  EXPECT_EQ(FakeDriver::last_launch.pointer, 0x700);
+
+  const Product served = product;
+  const std::vector<void (*)(Product&)> others{
+      [](Product& p) { p.k = 384; },
+      [](Product& p) { p.n = 30; },
+      [](Product& p) { p.batch = 2; },
+      [](Product& p) { p.transb = CUBLAS_OP_T; },
+      [](Product& p) { p.set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, address(0)); },
+      [](Product& p) {
+        p.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F);
+      },
+      [](Product& p) {
+        p.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0);
+      }};
+  for (std::size_t i = 0; i < others.size(); ++i) {
+    product = served;
+    others[i](product);
+    EXPECT_EQ(call(kLt), "types") << i;
+  }
+}
+#endif
+
 TEST_F(Dispatch, AnAttributeThatWeDoNotKnowMustHaveItsDefault) {
   tune(row_major());
   ASSERT_EQ(call(kLt), "served");

@@ -1,4 +1,5 @@
 // Served calls beside the real cuBLAS's.
+#include <cuda_fp8.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -129,6 +130,52 @@ TEST_F(ServedOnGpu, RandomCallsOfEveryEntryPointGiveTheVendorsResults) {
   EXPECT_GT(summary()["checked"], products.size() / 2);
   EXPECT_LE(summary()["largest_difference"], 0x1p-7);
 }
+
+#if CUBLAS_VERSION >= 120900
+TEST_F(ServedOnGpu, QuantisedCallsWithBlockScalesGiveTheVendorsResults) {
+  if (jit::detect_device().arch != 90) GTEST_SKIP() << "cuBLASLt has these scales on sm_90 only";
+  std::mt19937 random(1);
+  // Their sums are exact in f32, in any order.
+  const auto integers = [&]<typename T>(T, std::int64_t count) {
+    std::vector<T> values(count);
+    for (T& value : values) value = T(static_cast<float>(random() % 5) - 2);
+    return values;
+  };
+  constexpr auto kVector = CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F;
+  constexpr auto kBlock = CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F;
+  constexpr std::int64_t kM = 272, kN = 132;
+  const float alpha = 1, beta = 0;
+  for (const auto& [mode_a, mode_b, k] :
+       {std::tuple(kBlock, kVector, 1024), {kVector, kBlock, 512}, {kVector, kVector, 384}}) {
+    const DeviceVector<__nv_fp8_e4m3> a(integers(__nv_fp8_e4m3(), kM * k)),
+        b(integers(__nv_fp8_e4m3(), kN * k));
+    const DeviceVector<float> scale_a(integers(0.0F, kM * k / 128)),
+        scale_b(integers(0.0F, kN * k / 128));
+    Product product;
+    product.transa = CUBLAS_OP_T;
+    product.m = kM;
+    product.n = kN;
+    product.k = k;
+    product.alpha = &alpha;
+    product.beta = &beta;
+    product.a = {a.data(), CUDA_R_8F_E4M3, k};
+    product.b = {b.data(), CUDA_R_8F_E4M3, k};
+    product.set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scale_a.data());
+    product.set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scale_b.data());
+    product.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, mode_a);
+    product.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, mode_b);
+    const auto multiply = [&] {
+      const DeviceVector<float> d(std::vector(kM * kN, 0.5F));
+      product.d = {d.data(), CUDA_R_32F, kM};
+      EXPECT_EQ(entry_point("cublasLtMatmul").call(handle, product), CUBLAS_STATUS_SUCCESS);
+      return d.download();
+    };
+    tune_for(multiply);
+    const std::vector<float> theirs = paused(multiply);
+    EXPECT_EQ(outcome_of([&] { EXPECT_EQ(multiply(), theirs); }), "served") << k;
+  }
+}
+#endif
 
 TEST_F(ServedOnGpu, F32IsRoundedToTf32WhereTheVendorDoesSo) {
   Square square(1 + 0x1p-11F + 0x1p-12F);

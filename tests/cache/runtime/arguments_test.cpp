@@ -53,8 +53,9 @@ TEST(Arguments, EveryFieldSurvivesTheWayToTheApiAndBack) {
 TEST(Arguments, TheGenericKernelIsToldEachTypeAndNoOtherServesMixedOnes) {
   const jit::Device device = jit::typical_device(90);
   for (std::size_t i = 0; i < jit::kTypes.size(); ++i) {
+    if (jit::kTypes[i].only_stored) continue;
     Problem given(2, 3, 4, static_cast<tilesmith_dtype>(TILESMITH_F16 + i));
-    if (given.dtype == TILESMITH_BF16) given.b_dtype = TILESMITH_E4M3;
+    if (given.dtype == TILESMITH_BF16) given.b_dtype = TILESMITH_E5M2;
     const jit::Problem problem = row_major_problem(given);
     const jit::LaunchStep step =
         jit::resolve_launch(*generic_kernel().strategy, {}, problem, device).steps.at(0);
@@ -65,7 +66,7 @@ TEST(Arguments, TheGenericKernelIsToldEachTypeAndNoOtherServesMixedOnes) {
     }
     if (!problem.b_dtype) continue;
     EXPECT_EQ(choose(std::vector<Entry>(), problem, device).kernel.strategy->name, "generic");
-    EXPECT_TRUE(entry_key(problem, device).ends_with(" b_dtype=e4m3"));
+    EXPECT_TRUE(entry_key(problem, device).ends_with(" b_dtype=e5m2"));
   }
 }
 
@@ -183,6 +184,9 @@ TEST(Arguments, PointersThatWouldBeIgnoredAreRefused) {
   with_bias.bias = with_alpha.alpha = &value;
   EXPECT_THROW(row_major_operands(problem, with_bias), jit::InputError);
   EXPECT_THROW(row_major_operands(problem, with_alpha), jit::InputError);
+  Operands with_zeros(&value, &value, &value);
+  with_zeros.zero_b = &value;
+  EXPECT_THROW(row_major_operands(problem, with_zeros), jit::InputError);
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ class FakeApi : public ::testing::Test {
     const auto strategy = jit::strategy_from_text(R"(
 name: fake
 operation: gemm
-supports: [alpha_beta, strides, scales, function]
+supports: [alpha_beta, strides, scales, function, b_dtype, group_scales, zero_b]
 workspace: {scratch: {when: k == 128, bytes: m * 1024}}
 tensor_maps: {map: {of: a, dims: [k, m], box: [32, 8]}}
 launch: {kernel: multiply, grid: [1], block: [32], args: [)" +
@@ -143,6 +143,37 @@ TEST_F(FakeApi, AnOutputMayLieBesideAnInputButNotOnIt) {
   }
   operands.d = address(0x1000 + 64 * 4);
   EXPECT_EQ(run(handle, problem).image, "tuned");
+}
+
+TEST_F(FakeApi, PackedWeightsHaveTheirPointersCheckedAndNoVendorsTime) {
+  Problem problem(4, 64, 256, TILESMITH_BF16);
+  problem.b_dtype = TILESMITH_I4;
+  problem.layout = TILESMITH_NT;
+  problem.scale_b = TILESMITH_SCALE_GROUP128;
+  problem.zero_b = 1;
+  Entry entry = entry_for(problem, "tuned", "zero_b_ptr");
+  entry.vendor_us = 8;
+  const Handle handle = handle_with({entry});
+  EXPECT_EQ(handle.query(problem).time_us, 10);
+  EXPECT_FALSE(handle.query(problem).vendor_was_faster());
+
+  operands.scale_b = address(0x5000);
+  operands.zero_b = address(0x6000);
+  operands.d = address(0x2000 + 64 * 256 / 2);  // Where B ends.
+  EXPECT_EQ(run(handle, problem).pointer, 0x6000);
+  const auto refusal = [&](const void* tilesmith_operands::*pointer, std::uintptr_t at) {
+    Operands changed = operands;
+    changed.*pointer = address(at);
+    EXPECT_EQ(tilesmith_gemm(handle.get(), &problem, &changed, nullptr), TILESMITH_BAD_ARGUMENT);
+    return std::string(tilesmith_last_error());
+  };
+  EXPECT_THAT(refusal(&Operands::zero_b, 0), HasSubstr("zero_b_ptr is null"));
+  EXPECT_THAT(refusal(&Operands::zero_b, 0x6008), HasSubstr("aligned to 16"));
+  EXPECT_THAT(refusal(&Operands::scale_b, 0x5008), HasSubstr("aligned to 16"));
+  EXPECT_THAT(refusal(&Operands::b, 0x1FF8), HasSubstr("packed weights need 16"));
+  EXPECT_THAT(refusal(&Operands::b, 0x2010), HasSubstr("overlaps B"));
+  EXPECT_THAT(refusal(&Operands::scale_b, 0x4000 - 16), HasSubstr("overlaps scale_b"));
+  EXPECT_THAT(refusal(&Operands::zero_b, 0x4000), HasSubstr("overlaps zero_b"));
 }
 
 TEST_F(FakeApi, WithAnAlphaOfZeroAAndBAreNotRead) {

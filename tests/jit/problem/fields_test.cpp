@@ -30,7 +30,11 @@ TEST(Types, EachRowIsAtItsEnumeratorAndIsFoundByAllItsNames) {
                                     {e4m3, "e4m3"},
                                     {e5m2, "e5m2"},
                                     {i8, "i8"},
-                                    {i32, "i32"}}) {
+                                    {i32, "i32"},
+                                    {i4, "i4"},
+                                    {e2m1, "e2m1"},
+                                    {u8, "u8"},
+                                    {e8m0, "e8m0"}}) {
     EXPECT_EQ(name_of(dtype), name);
   }
   for (const TypeInfo& type : kTypes) {
@@ -46,18 +50,18 @@ TEST(Types, EachRowIsAtItsEnumeratorAndIsFoundByAllItsNames) {
 
 TEST(Fields, BHasItsOwnTypeOnlyWhereThatDiffers) {
   EXPECT_EQ(mixed(DType::f16, DType::f16), gemm(8, 8, 8, DType::f16));
-  const Problem problem = mixed(DType::f16, DType::e4m3);
-  EXPECT_EQ(describe(problem), "8x8x8 f16 nn b_dtype=e4m3");
-  EXPECT_EQ(nlohmann::json(problem)["b_dtype"], "e4m3");
+  const Problem problem = mixed(DType::f16, DType::e5m2);
+  EXPECT_EQ(describe(problem), "8x8x8 f16 nn b_dtype=e5m2");
+  EXPECT_EQ(nlohmann::json(problem)["b_dtype"], "e5m2");
   EXPECT_EQ(nlohmann::json(problem).get<Problem>(), problem);
   EXPECT_EQ(alignment(problem, Operand::b), 8);
-  EXPECT_EQ(describe(from_column_major(problem)), "8x8x8 e4m3->f16 nn b_dtype=f16");
+  EXPECT_EQ(describe(from_column_major(problem)), "8x8x8 e5m2->f16 nn b_dtype=f16");
   EXPECT_THAT(error_of([] { mixed(DType::f16, DType::f64); }), HasSubstr("summed in one type"));
   EXPECT_THAT(error_of([] { mixed(DType::f32, DType::tf32); }), HasSubstr("tf32 both or neither"));
 }
 
 TEST(Fields, OnlyAStrategyThatListsAFieldServesIt) {
-  const Problem problem = mixed(DType::f16, DType::e4m3);
+  const Problem problem = mixed(DType::f16, DType::e5m2);
   EXPECT_EQ(why_not_applicable(*strategy_of(""), problem, h100()),
             "its 'supports' does not list b_dtype");
 
@@ -72,7 +76,7 @@ TEST(Fields, OnlyAStrategyThatListsAFieldServesIt) {
                                      kLaunch));
   const Kernel kernel = build_kernel(strategy, {}, problem, h100());
   EXPECT_TRUE(can_serve(kernel, problem, h100()));
-  EXPECT_FALSE(can_serve(kernel, mixed(DType::f16, DType::e5m2), h100()));
+  EXPECT_FALSE(can_serve(kernel, mixed(DType::f16, DType::f32), h100()));
   EXPECT_TRUE(why_not_applicable(*strategy, gemm(8, 8, 8, DType::bf16), h100()));
 }
 

@@ -118,6 +118,19 @@ TEST_F(BenchTest, SaysWhenTheVendorNeedsASecondKernel) {
   EXPECT_NE(result.note.find("separate kernel"), std::string::npos) << result.note;
 }
 
+TEST_F(BenchTest, QuantisedRowsSayWhatTheVendorRan) {
+  BenchCase packed = row(jit::DType::bf16, jit::Layout::nt);
+  jit::Problem& problem = packed.problem;
+  problem.n = problem.k = 256;
+  problem.a = problem.b = problem.c = problem.d = {};
+  problem.b_dtype = jit::DType::i4;
+  problem.scale_b = jit::Scale::group128;
+  problem = jit::completed(problem);
+  const BenchResult result = run_bench({packed}, options).at(0);
+  EXPECT_TRUE(result.speed.has_value()) << result.note;
+  EXPECT_NE(result.note.find("cuBLASLt with B in bf16"), std::string::npos) << result.note;
+}
+
 TEST_F(GpuTest, TheStarterAndTheTutorialAreRightOnRandomProblems) {
   CaseOptions options = case_options();
   options.largest = 300;

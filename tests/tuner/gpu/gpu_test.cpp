@@ -92,6 +92,8 @@ CaseOptions GpuTest::case_options() {
   options.binaries = setting("TILESMITH_TEST_CASES", options.binaries);
   options.seed = setting("TILESMITH_TEST_SEED", 1);
   options.largest = setting("TILESMITH_TEST_LARGEST", under_sanitizer() ? 600 : options.largest);
+  if (const int quantised = setting("TILESMITH_TEST_QUANTISED", -1); quantised >= 0)
+    options.kinds = quantised == 0 ? Kinds::unquantised : Kinds::quantised;
   return options;
 }
 

@@ -21,7 +21,7 @@ class GpuTest : public testing::Test {
 
   static Gpu& gpu();
 
-  /// From TILESMITH_TEST_CASES, TILESMITH_TEST_SEED and TILESMITH_TEST_SANITIZER.
+  /// From the variables TILESMITH_TEST_*, which docs/verification.md lists.
   static CaseOptions case_options();
   static bool under_sanitizer();
   static Surroundings surroundings();

@@ -161,7 +161,11 @@ TEST_F(VerifierTest, AcceptsALoopAndTheGenericKernelForEachTypeOfB) {
   const auto module = jit::load_module(*generic.image);
   for (std::size_t i = 0; i < jit::kTypes.size(); ++i) {
     const auto b = static_cast<DType>(i);
-    const DType other = is_integer(b) ? DType::i8 : i % 2 == 0 ? DType::e4m3 : DType::bf16;
+    if (info_of(b).only_stored) continue;
+    const DType other = is_integer(b)      ? DType::i8
+                        : i % 2 == 0       ? DType::e4m3
+                        : b == DType::e4m3 ? DType::f32
+                                           : DType::bf16;
     for (const DType a : {b, b == DType::tf32 || b == DType::f64 ? b : other}) {
       jit::Problem problem = make_problem(67, 33, 35, a);
       problem.b_dtype = b;

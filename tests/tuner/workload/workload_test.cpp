@@ -146,6 +146,9 @@ TEST(Workload, BuiltInNames) {
   EXPECT_EQ(fused[3].problem.function,
             jit::function_from(jit::read_text_file("examples/functions/capped_square.cu", 999)));
   EXPECT_EQ(jit::describe(fused[7].problem), "4096x4096x4096 e4m3 nt scale_a=row scale_b=row");
+  const std::vector<WorkloadRow> quantised = read_workload("quantised");
+  ASSERT_EQ(quantised.size(), 40U);
+  EXPECT_EQ(jit::describe(quantised[0].problem), "1x6144x4096 bf16 nt scale_b=group128 b_dtype=i4");
   EXPECT_THROW(read_workload("suit"), jit::InputError);
 }
 
@@ -326,15 +329,26 @@ TEST(RecordedWorkload, ACublasLtTraceKeepsWhatChoosesTheKernel) {
   }
 }
 
+TEST(RecordedWorkload, BlockScaledCallsAreRead) {
+  const std::string line =
+      "[2026-01-01 00:00:00][cublasLt][7][Trace][cublasLtMatmul] A=0X100 Adesc=[type=R_8F_E4M3 "
+      "rows=512 cols=256 ld=512] B=0X200 Bdesc=[type=R_8F_E4M3 rows=512 cols=4 ld=512] C=0X300 "
+      "Cdesc=[type=R_16BF rows=256 cols=4 ld=256] D=0X300 Ddesc=[type=R_16BF rows=256 cols=4 "
+      "ld=256] "
+      "computeDesc=[computeType=COMPUTE_32F scaleType=R_32F transa=OP_T aScalePointer=0x400 "
+      "bScalePointer=0x500 aScaleMode=BLK128x128_32F bScaleMode=VEC128_32F] beta=0 outOfPlace=0\n";
+  EXPECT_EQ(read_record(line), "1 x 4x256x512 e4m3 nt scale_a=group128 scale_b=block128\n");
+}
+
 TEST(RecordedWorkload, CallsThatCannotBeServedAreListed) {
   const std::string complex = trace({{"R_32F", "C_32F"}});
   EXPECT_EQ(read_record(complex + trace() + complex + trace_with("epilogue=EPILOGUE_DGELU") +
-                        trace_with("aScaleMode=VEC128_32F") +
+                        trace_with("aScaleMode=VEC32_UE8M0") +
                         trace({{"Bdesc=[type=R_32F", "Bdesc=[type=R_16F"}})),
             "1 x 16x8x32 f32 nn\n"
             "record:1: 2 calls left out: m=8 n=16 k=32: type=C_32F is not supported\n"
             "record:4: 1 call left out: m=8 n=16 k=32: epilogue=EPILOGUE_DGELU is not supported\n"
-            "record:5: 1 call left out: m=8 n=16 k=32: aScaleMode=VEC128_32F is not supported\n"
+            "record:5: 1 call left out: m=8 n=16 k=32: aScaleMode=VEC32_UE8M0 is not supported\n"
             "record:6: 1 call left out: m=8 n=16 k=32: A is R_32F and B is R_16F\n");
   EXPECT_TRUE(read_record(complex).ends_with("record: none of its calls can be served"));
   EXPECT_EQ(read_record(trace({{"Trace", "Api"}})),
