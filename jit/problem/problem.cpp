@@ -118,7 +118,7 @@ Problem completed_with_strides(Problem problem) {
 void check_computable(DType dtype, std::string_view field) {
   if (!info_of(dtype).only_stored) return;
   throw InputError(fmt::format("{} cannot be {}, which only stores {}", field, name_of(dtype),
-                               info_of(dtype).bits < 8 ? "packed weights; give it as b_dtype"
+                               info_of(dtype).bits < 8 ? "packed weights, as a b_dtype"
                                                        : "the scales or zero points of weights"));
 }
 

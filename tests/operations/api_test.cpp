@@ -110,8 +110,9 @@ TEST_F(ByName, WrongCallsAreRefused) {
   EXPECT_THAT(run(handle, {"scal", {8, 4}}), HasSubstr("'scale'"));
   EXPECT_THAT(run(handle, {"scale", {8}}), HasSubstr("(m, l2; x, y)"));
   EXPECT_THAT(run(handle, {"scale", {8, -4}}), HasSubstr("l2 is -4"));
-  EXPECT_THAT(run(handle, {"scale", {8, 4}, static_cast<tilesmith_dtype>(TILESMITH_I32 + 1)}),
-              HasSubstr("operation.dtype is 10"));
+  EXPECT_THAT(run(handle, {"scale", {8, 4}, TILESMITH_I4}), HasSubstr("dtype cannot be i4"));
+  EXPECT_THAT(run(handle, {"scale", {8, 4}, static_cast<tilesmith_dtype>(15)}),
+              HasSubstr("operation.dtype is 15"));
   const Plan plan = handle.plan({"scale", {8, 4}}, 2);
   EXPECT_THAT(jit::error_of<Error>([&] { plan.run({x.data()}); }), HasSubstr("needs 2 buffers"));
   EXPECT_THAT(jit::error_of<Error>([&] { plan.run({x.data(), nullptr}); }), HasSubstr("y is null"));

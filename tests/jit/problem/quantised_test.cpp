@@ -113,7 +113,7 @@ TEST(Quantised, EachBrokenRuleIsNamed) {
            {[](Problem& p) { p.scale_b = Scale::tensor; }, "zero_b needs"},
            {[](Problem& p) { p.dtype = DType::f32; }, "A is then f16 or bf16"},
            {[](Problem& p) { p.b_dtype = DType::u8; }, "packed weights are i4, e2m1, i8 or e4m3"},
-           {[](Problem& p) { p.dtype = DType::i4; }, "give it as b_dtype"},
+           {[](Problem& p) { p.dtype = DType::i4; }, "dtype cannot be i4"},
            {[](Problem& p) { p.out_dtype = DType::e8m0; }, "out_dtype cannot be e8m0"},
            {[](Problem& p) { p.out_dtype = DType::i32; }, "cannot give i32"},
            {[](Problem& p) { p.b_dtype.reset(); }, "scales along k need"}}) {
