@@ -8,7 +8,7 @@ applies:
   - >-
     dtype in ["f16", "i8"] and device.arch >= 75 or dtype in ["bf16", "tf32"] and device.arch >= 80
     or dtype in ["e4m3", "e5m2"] and device.arch >= 89
-supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function]
+supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function, group_scales]
 
 parameters:
   TILE_M: [16, 32, 64, 128, 256]
@@ -46,13 +46,14 @@ derived:
   PACK_BLOCKS_B: COPIES_B * ceil_div(ROWS_B, PACK_ROWS) * ceil_div(COLS_B, PACK_COLS) if PACK_B else 0
 
   # The block.
+  BLOCK_SCALED: block_scaled
   K_BYTES: TILE_K * in_bytes
   THREADS: TILE_M / WARP_M * (TILE_N / WARP_N) * 32
   STAGE_BYTES: (TILE_M + TILE_N) * K_BYTES
   STRIP_BYTES: THREADS * (WARP_N + 8) * 2
   SHARED_BYTES: STAGES * STAGE_BYTES + STRIP_BYTES if PERSISTENT else max(STAGES * STAGE_BYTES, STRIP_BYTES)
   HELD: STAGE_BYTES / THREADS / 4 if device.arch < 80 else 0  # Without cp.async, a stage waits in registers.
-  OTHER_REGISTERS: 48                                         # Beside the sums and two steps' fragments.
+  OTHER_REGISTERS: 48 + BLOCK_SCALED * (WARP_M / 4 + WARP_N / 2)  # Beside the sums and two steps' fragments.
   REGISTERS: WARP_M * WARP_N / 32 + (WARP_M + WARP_N) / 2 + HELD + OTHER_REGISTERS
   BLOCKS_BY_REGISTERS: device.registers_per_sm / (min(REGISTERS, 256) * THREADS)
   BLOCKS_BY_SHARED: device.shared_memory_per_sm / (SHARED_BYTES + RESERVED_SHARED_BYTES)
@@ -86,6 +87,8 @@ derived:
 constraints:
   # A k block has two to eight steps of 32 bytes: one is read while another is multiplied.
   - K_BYTES >= 64 and K_BYTES <= 256
+  # A k block has whole groups of scales.
+  - not BLOCK_SCALED or TILE_K >= 128
   # Whole warps cover the tile.
   - WARP_M <= TILE_M and WARP_N <= TILE_N
   # An SM has the registers for a block.
@@ -98,7 +101,7 @@ constraints:
 focus:
   # A tile half the size would not cover the problem too, and a k block is no longer than k.
   - TILE_M < 2 * max(m, 16) and TILE_N < 2 * max(n, 16)
-  - K_BYTES == 64 or TILE_K <= k
+  - K_BYTES == (128 if BLOCK_SCALED else 64) or TILE_K <= k
   # Enough threads that each copies at most 16 chunks of a stage.
   - STAGE_BYTES <= THREADS * 256
   # More stages hide nothing without cp.async, or where k does not fill them.
@@ -114,10 +117,10 @@ estimate: START_NS + PACK_NS + SPLIT_NS + max(SM_NS, MEMORY_NS) + min(SM_NS, MEM
 default:
   TILE_M: 128 if min(m, n) > 64 and batch * m * n >= 64 * 128 * device.sm_count else 16 if m <= 16 else 32
   TILE_N: 128 if TILE_M == 128 else 64 if n > 32 else 32
-  TILE_K: (64 if TILE_M == 128 or k <= 32 else 128) / in_bytes
+  TILE_K: 128 if block_scaled else (64 if TILE_M == 128 or k <= 32 else 128) / in_bytes
   WARP_M: max(16, TILE_M / 2)
   WARP_N: TILE_N / 2 if TILE_M > 16 else 16
-  STAGES: 4 if device.arch >= 80 and k > 64 else 2
+  STAGES: 2 if device.arch < 80 or k <= 64 else 3 if block_scaled else 4
   GROUP: 8
   SPLIT_K: >-
     1 if k < 2048 or batch * ceil_div(m, TILE_M) * ceil_div(n, TILE_N) >= device.sm_count
@@ -151,3 +154,5 @@ launch:
       - band_order
       - split
       - TILES
+      - {data: scale_a_ptr, lines: m, groups: k / 128}
+      - {data: scale_b_ptr, lines: n, groups: k / 128}

@@ -8,6 +8,7 @@ target: sm_90a
 label: [TILE_X, TILE_Y, TILE_K]
 include:
   - wgmma/operands.yaml  # How X and Y reach the kernel.
+  - wgmma/quantised.yaml # Packed weights, and scales along k.
   - wgmma/block.yaml     # Which blocks are valid.
   - wgmma/schedule.yaml  # Which block computes what.
   - wgmma/launch.yaml
@@ -15,7 +16,9 @@ include:
   - wgmma/focus.yaml     # What is worth trying.
 applies:
   - dtype in ["f16", "bf16", "tf32", "e4m3", "e5m2", "i8"]
-supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function]
+  - b_dtype == dtype or packed_b
+supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function,
+           b_dtype, group_scales, zero_b]
 
 parameters:
   # These are compiled in.
@@ -42,13 +45,13 @@ parameters:
 retired: [DIRECT_Y, RESIDENT]
 
 default:
-  SWAP: m <= 128 and n > m
+  SWAP: m <= 128 and n > m or packed_b
   TILE_X: 128 if min(m, n) > 128 and batch * m * n >= 64 * 128 * device.sm_count else 64
   TILE_Y: >-
-    round_up(max(m, 1), 16) if SWAP
+    min(128, round_up(max(m, 1), 16)) if SWAP
     else 256 if TILE_X == 128 and dtype not in ["e4m3", "e5m2"] and min(m, n) > 128 and batch * m * n >= 128 * 192 * device.sm_count
     else TILE_X
-  TILE_K: 128 / in_bytes
+  TILE_K: 128 if packed_b else 128 / in_bytes
   CONSUMERS: TILE_X / 64
   CLUSTER_K: max(1, min(8, k / 512, device.sm_count / max(1, batch * ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
   STORE: '"cluster" if CLUSTER_K > 1 else "staged"'

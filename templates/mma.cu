@@ -3,6 +3,9 @@
 #include "common/mma.cuh"
 #include "common/scheduler.cuh"
 #include "common/strip.cuh"
+#if BLOCK_SCALED
+#include "common/fragment_scales.cuh"
+#endif
 #if PACKS
 #include "common/repack.cuh"
 #endif
@@ -43,11 +46,24 @@ class Fragments {
   u32 first_byte_;
 };
 
+#if BLOCK_SCALED
+using Scales = FragmentScales<WARP_M, WARP_N>;
+#else
+struct Scales {
+  __device__ Scales(const ScaleTable&, const ScaleTable&, u32, u32, u32) {}
+  __device__ void advance() {}
+  __device__ void add(Accumulator (&sums)[4], int, int, const u32 (&a)[4],
+                      const u32 (&b)[2]) const {
+    mma(sums, a, b);
+  }
+};
+#endif
+
 using Ring = CopyRing<TileCopier<TileA, true, THREADS>, TileCopier<TileB, true, THREADS>, STAGES>;
 using Sums = Accumulator[WARP_M / 16][WARP_N / 8][4];
 
 /// Sums the warp's part of a tile, which starts at (row, col) of it.
-__device__ inline void multiply_tile(Sums& sums, Ring& ring, u32 row, u32 col) {
+__device__ inline void multiply_tile(Sums& sums, Ring& ring, u32 row, u32 col, Scales scales) {
   const u32 lane = threadIdx.x % 32;
   Fragments<TileA, WARP_M> from_a(row, lane / 8 % 2, lane / 16);
   Fragments<TileB, WARP_N> from_b(col, lane / 16, lane / 8 % 2);
@@ -57,10 +73,11 @@ __device__ inline void multiply_tile(Sums& sums, Ring& ring, u32 row, u32 col) {
         from_b.read(tile_b, step);
       },
       [&](int step) {
+        if (step * kStepK % 128 == 0) scales.advance();
         // At the power limit, holding B's fragment is about 1% faster than holding A's.
         for_each_fragment<Walk::columns>(sums, [&](Accumulator(&sum)[4], int i, int j) {
           const u32* pair = &from_b.at[step % 2][j / 2][j % 2 * 2];
-          mma(sum, from_a.at[step % 2][i], {pair[0], pair[1]});
+          scales.add(sum, i, j, from_a.at[step % 2][i], {pair[0], pair[1]});
         });
       });
 }
@@ -69,7 +86,7 @@ __device__ inline void multiply_tile(Sums& sums, Ring& ring, u32 row, u32 col) {
 /// stages arrive. Its strips lie behind the ring, not over it.
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const BandOrder order,
-             const SplitK split, u32 tiles) {
+             const SplitK split, u32 tiles, const ScaleTable scales_a, const ScaleTable scales_b) {
   extern __shared__ __align__(128) Chunk shared[];
   Chunk* const strips = shared + (PERSISTENT ? STAGES * STAGE_BYTES / sizeof(Chunk) : 0);
   const u32 warp = threadIdx.x / 32;
@@ -86,8 +103,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
 
   for (u32 next = blockIdx.x + gridDim.x;; next += gridDim.x) {
     Sums sums = {};
-    multiply_tile(sums, ring, row, col);
     const TilePlace corner{tile.x * TILE_M + row, tile.y * TILE_N + col, tile.matrix};
+    multiply_tile(sums, ring, row, col, {scales_a, scales_b, corner.x, corner.y, range.begin});
     const bool goes_on = PERSISTENT && next < tiles;
     if (goes_on) {
       tile = order.place(next);

@@ -1,10 +1,16 @@
 // GEMM for Hopper. Producers feed a ring of stages, and consumer warpgroups multiply them.
 // docs/kernels.md draws the pipeline, and wgmma/config.cuh lists what is compiled in.
 #include "wgmma/cluster_store.cuh"
-#include "wgmma/multiply.cuh"
 #include "wgmma/producer.cuh"
 #include "wgmma/staged_store.cuh"
 #include "wgmma/tail.cuh"
+#if PACKED_B
+#include "wgmma/multiply_packed.cuh"
+#elif FP8
+#include "wgmma/multiply_fp8.cuh"
+#else
+#include "wgmma/multiply_plain.cuh"
+#endif
 #if PACKS
 #include "common/repack.cuh"
 #endif

@@ -12,18 +12,19 @@ derived:
   FP8: dtype in ["e4m3", "e5m2"]
   TEAM: 1 if ALTERNATE else CONSUMERS
   SUMS: TILE_X / 64 / TEAM * TILE_Y / 2
-  HELD: (SUMS * 3 / 2 if STORE == "deferred" else SUMS) + FP8 * RUNS * TILE_Y / 2
+  HELD: (SUMS * 3 / 2 if STORE == "deferred" else SUMS) + FP8 * RUNS * TILE_Y / 2 + UNPACKING_REGISTERS
+  # A second run of fp8 needs the registers, and a stage that has two.
   RUNS: 2 if FP8 and CONSUMERS < 3 and STORE != "deferred" and SUMS + TILE_Y <= 192 and SUMS * TILE_K > 64 * TILE_Y else 1
   MOVES_REGISTERS: not DIRECT_X and (CONSUMERS == 2 and HELD > 112 or CONSUMERS == 3 and HELD > 64)
-  THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT_X else 128 if MOVES_REGISTERS else 32 * PRODUCERS)
-  MIN_BLOCKS: 2 if not DIRECT_X and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48) else 1
+  THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT_X else 128 if MOVES_REGISTERS else 32 * (PRODUCERS + (SCALE_BYTES > 0)))
+  MIN_BLOCKS: 2 if not DIRECT_X and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48 + 24 * PACKED_B) else 1
 
   # Shared memory. wgmma/shared_memory.cuh asserts these sizes.
   KIB: 1024
   DRIVER_BYTES: KIB  # Of an SM, for each block.
   BARRIER_BYTES: KIB
   BUFFER_BYTES: 8 * KIB
-  STAGE_BYTES: (TILE_X + PADDED_Y) * TILE_K * in_bytes
+  STAGE_BYTES: (TILE_X * BITS_X / 8 + PADDED_Y * in_bytes) * TILE_K + SCALE_BYTES
   INBOX_BYTES: TILE_X * round_up(TILE_Y, 8 * CLUSTER_K) * 4 if STORE == "cluster" else 0
   OWN_INBOX: INBOX_BYTES <= 16 * KIB  # A larger one would cost stages, and takes their place instead.
   BUFFERS: STORE_BUFFERS if BUFFERED else 0

@@ -6,15 +6,16 @@ derived:
 
   # One row of the swizzle along k, in clocks of one SM: in the tensor cores, in shared memory, and
   # on the way from the L2. fp8 stops to add its sums, and a lone row block waits for its own.
-  MMA_CLOCKS: TILE_X * TILE_Y / 32
+  UNPACK_CLOCKS: TILE_X * (5 if b_dtype == "i4" else 8) / 4 if PACKED_B else 0
+  MMA_CLOCKS: max(TILE_X * TILE_Y / 32, UNPACK_CLOCKS)
   STALLED_MMA_CLOCKS: MMA_CLOCKS * (100 + 34 * FP8 + 26 * (TEAM == 1 and TILE_X == 64)) / 100
-  SHARED_CLOCKS: TILE_X / 64 * (64 + TILE_Y)
+  SHARED_CLOCKS: TILE_X / 64 * (8 * BITS_X / in_bytes + TILE_Y)
   STRADDLES: >-
     not RAGGED_X and LD_X % LINE != 0 or not RAGGED_Y and LD_Y % LINE != 0
     or MN_MAJOR_Y and TILE_Y % 32 != 0
   BUSY_SMS: device.sm_count if HAS_TAIL else min(TILES * CLUSTER, device.sm_count)
   DIRECT_SLOWDOWN: 6
-  FETCHED_X: min(TILE_X, SIZE_X) * (DIRECT_SLOWDOWN if DIRECT_X else 1)
+  FETCHED_X: min(TILE_X, SIZE_X) * (DIRECT_SLOWDOWN if DIRECT_X else 1) * BITS_X / (8 * in_bytes)
   FETCHED_Y: min(TILE_Y, SIZE_Y)
   FETCHED: FETCHED_X / CLUSTER_Y + FETCHED_Y / CLUSTER_X
   # Without clusters, 16 consecutive blocks go to one group of SMs, where requests for a row merge.
@@ -59,7 +60,7 @@ derived:
   SM_NS: (ROUNDS_CLOCKS + TAIL_CLOCKS + WORK_CLOCKS) / (CLOCKS_PER_US / 200) * 5
 
   # What no configuration beats.
-  BYTES_X: SIZE_X * k * in_bytes
+  BYTES_X: SIZE_X * (k * BITS_X / 8)
   BYTES_Y: SIZE_Y * k * in_bytes
   MEMORY_BYTES_PER_NS: device.memory_bandwidth_gbs * 9 / 10
   MEMORY_NS: (COPIES_X * BYTES_X + COPIES_Y * BYTES_Y + batch * m * n * out_bytes) / MEMORY_BYTES_PER_NS

@@ -18,7 +18,9 @@ focus:
   # Much arithmetic needs large tiles, unless small ones make exactly one wave.
   - SMALL or TILE_X * TILE_Y >= 8192 and (CONSUMERS > 1 or STREAMS) or ONE_WAVE
   # A deep k block spares a small tile's producer, but costs a large one its stages.
-  - TILE_K == LINE or TILE_K <= k and (TILE_X + TILE_Y) * TILE_K <= 512 * LINE
+  - TILE_K == LINE or TILE_K <= k and STAGE_BYTES <= 64 * KIB + SCALE_BYTES
+  # Few rows use up packed weights as fast as a shallow k block is filled.
+  - not PACKED_B or TILE_K > LINE or TILE_Y >= 64 or k <= LINE
   # One consumer cannot keep a large tile busy, and three share only 192 rows evenly.
   - CONSUMERS > 1 or TILE_X <= 128 and SUMS <= 128
   - CONSUMERS != 3 or TILE_X == 192
@@ -27,7 +29,9 @@ focus:
   # Direct loads save the repacking, which counts only where the operand is read about once.
   - not DIRECT_X or RAGGED_X and PRODUCERS > 1 and SMALL
   # A second producer pays where a stage is multiplied faster than it is filled.
-  - DIRECT_X or PRODUCERS == 1 or TILE_X + TILE_Y < 192 and TILE_Y >= 48 and TILE_K == LINE and k >= 8 * TILE_K * CLUSTER_K
+  - >-
+    DIRECT_X or PRODUCERS == 1 or PACKED_B and TILE_Y < 64
+    or TILE_X + TILE_Y < 192 and TILE_Y >= 48 and TILE_K == LINE and k >= 8 * TILE_K * CLUSTER_K
   - SEVERAL_WAVES or STORE != "deferred"
   # Stores from registers start sooner, but move fewer bytes a clock.
   - STORE != "registers" or SMALL
@@ -60,7 +64,7 @@ focus:
   # The rest varies only where it can matter.
   - GROUP == 8 or TILES_Y > 1 and GROUP < 2 * TILES_X and (GROUP == 1 if STREAMS else GROUP < 8 or WAVES > 1)
   # A prefetch of more than the first stages delays those. Direct loads also fetch that far ahead.
-  - PREFETCH == max(128, TILE_K) or PREFETCH <= k and (DIRECT_X or PREFETCH == 2 * max(128, TILE_K) and SMALL)
+  - PREFETCH == max(128, TILE_K) or PREFETCH <= k and (DIRECT_X or PACKED_B and STREAMS or PREFETCH == 2 * max(128, TILE_K) and SMALL)
   # Only the strategy's own later kernels can use an early release.
   - RELEASE == 0 or RELEASE != 512 and (PACKS or HAS_TAIL)
   - PROMOTION == 128 or STREAMS

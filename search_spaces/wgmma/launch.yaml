@@ -3,8 +3,8 @@ derived:
   LENDS_STAGES: STAGES * STAGE_BYTES >= TILE_X / 64 * ceil_div(TILE_Y, ROUND_Y) * BUFFER_BYTES
   # An operand that would flood the L2, and that no second wave or later tile comes back to.
   FLOOD_BYTES: device.l2_bytes / 8
-  STREAMS_X: TILES_Y == 1 and SIZE_X * k * in_bytes > FLOOD_BYTES and COPIES_X == batch
-  STREAMS_Y: TILES_X == 1 and SIZE_Y * k * in_bytes > FLOOD_BYTES and COPIES_Y == batch
+  STREAMS_X: TILES_Y == 1 and BYTES_X > FLOOD_BYTES and COPIES_X == batch
+  STREAMS_Y: TILES_X == 1 and BYTES_Y > FLOOD_BYTES and COPIES_Y == batch
 
 tensor_maps:
   map_d:
@@ -48,7 +48,8 @@ launch:
         y: matrices_y
         epilogue: epilogue
         partials: partials
-      - x: {whole: map_x, rest: map_x_rest}
+        scales: scale_tables
+      - x: {whole: map_codes if PACKED_B else map_x, rest: map_x_rest}
         y: {whole: map_y, rest: map_y_rest}
         d: {whole: map_d, rest: map_d_rest}
 

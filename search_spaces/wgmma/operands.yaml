@@ -10,11 +10,12 @@ derived:
   MN_MAJOR_Y: ACROSS_Y and in_bytes == 2
   FLIP_X: ACROSS_X and in_bytes != 2
   FLIP_Y: ACROSS_Y and in_bytes != 2
-  ROWS_X: k if MN_MAJOR_X else SIZE_X
-  COLS_X: SIZE_X if MN_MAJOR_X else k
+  # Packed weights count as a 16-bit matrix whose rows are strips.
+  ROWS_X: k if MN_MAJOR_X else n / 16 if PACKED_B else SIZE_X
+  COLS_X: SIZE_X if MN_MAJOR_X else k * b_bits if PACKED_B else k
   ROWS_Y: k if MN_MAJOR_Y else SIZE_Y
   COLS_Y: SIZE_Y if MN_MAJOR_Y else k
-  LD_X: ldb if SWAP else lda
+  LD_X: COLS_X if PACKED_B else ldb if SWAP else lda
   LD_Y: lda if SWAP else ldb
   BATCHED: batch > 1
   STRIDE_X: stride_b if SWAP else stride_a
@@ -45,7 +46,7 @@ derived:
   PADDED_Y: round_up(TILE_Y, PANEL_Y) if MN_MAJOR_Y else TILE_Y
   REST_COLS_Y: TILE_Y % PANEL_Y if MN_MAJOR_Y else 0
   BOX_ROWS_X: (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y
-  REST_ROWS_X: 0 if MN_MAJOR_X or DIRECT_X else SIZE_X % BOX_ROWS_X
+  REST_ROWS_X: 0 if MN_MAJOR_X or DIRECT_X or PACKED_B else SIZE_X % BOX_ROWS_X
   BOX_ROWS_Y: (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X
   REST_ROWS_Y: 0 if MN_MAJOR_Y else SIZE_Y % BOX_ROWS_Y
 
@@ -55,7 +56,7 @@ workspace:
 
 tensor_maps:
   map_x:
-    when: k > 0 and not DIRECT_X
+    when: k > 0 and not DIRECT_X and not PACKED_B
     of: &of_x packed_x if PACK_X else b if SWAP else a
     dims: &dims_x [COLS_X, ROWS_X, batch]
     strides: &strides_x [FOUND_LD_X, FOUND_STRIDE_X]

@@ -89,6 +89,11 @@ struct MBarrier {
                  : "memory");
   }
 
+  /// Arrives once this thread's `cp.async` copies so far have landed.
+  __device__ void arrive_after_copies() const {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address) : "memory");
+  }
+
   /// Arrives, and holds the phase open until `bytes` have been delivered.
   __device__ void arrive_expecting(u32 bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)

@@ -37,6 +37,20 @@ struct Matrices {
   }
 };
 
+/// The launch argument [pointer, lines, groups]: a quantised operand's scales or zero points.
+struct ScaleTable {
+  const void* data;
+  u32 lines, groups;  ///< The operand's rows or columns, and the groups that its k falls into.
+
+  /// Of block-scaled fp8.
+  template <auto kKind>
+  __device__ const float* at(u32 line, u32 group) const {
+    const bool blocks = kKind == decltype(kKind)::block128;
+    return static_cast<const float*>(data) +
+           (blocks ? u64{line / 128} * groups + group : u64{group} * lines + line);
+  }
+};
+
 /// The terms that one block sums.
 struct KRange {
   u32 begin, end;

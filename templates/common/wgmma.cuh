@@ -1,4 +1,4 @@
-// Warpgroup matrix instructions on operands in shared memory.
+// Warpgroup matrix instructions.
 #pragma once
 
 #include "common/ptx.cuh"
@@ -146,6 +146,7 @@ __device__ inline u32 pack_pair(float low, float high) {
 
 /// wgmma<kMnMajorX, kMnMajorY>(sums, x, y, add): sums = X (64 x k) Y (k x width) + (add ? sums : 0).
 /// Sum i of lane l in warp w is at x = 16 w + l / 4 + 8 (i / 2 % 2), y = 8 (i / 4) + 2 (l % 4) + i % 2.
+#if !PACKED_B
 #define TS_DEFINE_WGMMA(width, at_x, at_y, at_add, at_major_x, at_major_y)                      \
   template <bool kMnMajorX, bool kMnMajorY>                                                     \
   __device__ inline void wgmma(Accumulator (&sums)[width / 2], u64 x, u64 y, bool add) {        \
@@ -157,6 +158,18 @@ __device__ inline u32 pack_pair(float low, float high) {
                    TS_UP_TO_##width(TS_SUMS)                                                    \
                  : "l"(x), "l"(y), "r"(u32{add}), "n"(int{kMnMajorX}), "n"(int{kMnMajorY}));    \
   }
+#else
+/// For packed weights, wgmma(sums, x, y) always adds, and takes X from registers as mma.sync would.
+#define TS_DEFINE_WGMMA(width, x0, x1, x2, x3, at_y)                                            \
+  __device__ inline void wgmma(Accumulator (&sums)[width / 2], const u32 (&x)[4], u64 y) {      \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #width TS_TYPES                            \
+                 " {%0, %1, %2, %3" TS_UP_TO_##width(TS_NAMES) "},"                             \
+                 " {%" #x0 ", %" #x1 ", %" #x2 ", %" #x3 "}, %" #at_y ", 1, 1, 1, 0;"           \
+                 : TS_SUM(sums[0]), TS_SUM(sums[1]), TS_SUM(sums[2]), TS_SUM(sums[3])           \
+                   TS_UP_TO_##width(TS_SUMS)                                                    \
+                 : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "l"(y));                         \
+  }
+#endif
 TS_DEFINE_WGMMA(8, 4, 5, 6, 7, 8)
 TS_DEFINE_WGMMA(16, 8, 9, 10, 11, 12)
 TS_DEFINE_WGMMA(24, 12, 13, 14, 15, 16)

@@ -4,6 +4,7 @@
 
 #include "common/epilogue.cuh"
 #include "wgmma/loads.cuh"
+#include "wgmma/scales.cuh"
 
 namespace tilesmith {
 
@@ -13,6 +14,7 @@ struct Arguments {
   Matrices x, y;  ///< As the loads find them: in workspace, if they have been repacked.
   Epilogue epilogue;
   Quad* partials;
+  ScaleTables scales;
 };
 
 struct Maps {

@@ -1,5 +1,5 @@
 // What search_spaces/wgmma.yaml compiles in, and what the kernel assumes of it. No other file of
-// this strategy reads a macro, except to leave out a whole kernel.
+// this strategy reads a macro, except to leave out code that other problems cannot compile.
 //
 // X is the operand on the instruction's 64-row side and Y the one on its variable side: A and B,
 // or with `kSwap`, B and A.
@@ -16,7 +16,7 @@ constexpr int kTileM = kSwap ? kTileY : kTileX, kTileN = kSwap ? kTileX : kTileY
 constexpr bool kMnMajorX = MN_MAJOR_X, kMnMajorY = MN_MAJOR_Y;
 constexpr int kPanelColsX = 128 / sizeof(Input), kPanelColsY = PANEL_Y;
 
-// The warps: first the consumers, then the producers.
+// The warps: first the consumers, then the producers, then any for scales.
 constexpr int kThreads = THREADS, kMinBlocks = MIN_BLOCKS;
 constexpr int kConsumers = CONSUMERS, kProducers = PRODUCERS;
 constexpr bool kAlternate = ALTERNATE;
@@ -27,7 +27,10 @@ constexpr int kTeams = kAlternate ? kConsumers : 1;  // A team of consumers comp
 constexpr int kTeamThreads = kConsumerThreads / kTeams;
 constexpr int kRowBlocks = 2 * kTileX / kTeamThreads;  // Of 64 rows, for each consumer.
 
-constexpr int kRuns = RUNS;
+// The sums' way through the registers.
+constexpr int kRuns = RUNS;                     // fp8's sets of sums in the tensor cores.
+constexpr int kUnpackedSteps = UNPACKED_STEPS;  // Of 16 k of packed weights, issued together.
+constexpr bool kBlockScaled = BLOCK_SCALED;
 
 // The cluster and the schedule.
 constexpr bool kMulticasts = MULTICASTS;
@@ -44,6 +47,7 @@ constexpr bool kOwnInbox = OWN_INBOX;  // The cluster's partial sums do not land
 // The sizes from which the launch plan works out the shared memory.
 constexpr int kPlannedBarrierBytes = BARRIER_BYTES, kPlannedStageBytes = STAGE_BYTES;
 constexpr int kPlannedBufferBytes = BUFFER_BYTES, kPlannedInboxBytes = INBOX_BYTES;
+constexpr int kScaleBytes = SCALE_BYTES;  // Of a stage. If there are any, a warp loads them.
 constexpr int kMostStages = MOST_STAGES;
 
 static_assert(kRowBlocks * kTeamThreads == 2 * kTileX,

@@ -13,12 +13,6 @@ struct OperandMaps {
   TensorMap whole, rest;
 };
 
-/// Where one k block of a tile starts in the stored operand.
-template <class Tile>
-__device__ Corner corner_of(u32 origin, u32 k_block) {
-  return Tile::kMnMajor ? Corner{origin, k_block * kTileK} : Corner{k_block * kTileK, origin};
-}
-
 /// kLanes threads ask the L2 for every `step`th k block of a tile. This needs no tensor map, so the
 /// memory is at work while TMA still fetches that.
 template <class Tile, int kLanes, int kLineBytes = 128>
@@ -26,7 +20,7 @@ __device__ void prefetch_blocks(const Matrix& matrix, u32 origin, u32 begin, u32
   constexpr int kLine = kLineBytes / sizeof(Input), kLines = ceil_div(Tile::kCols, kLine);
 #pragma unroll 1
   for (u32 block = begin; block < end; block += step) {
-    const Corner first = corner_of<Tile>(origin, block);
+    const Corner first = Tile::corner(origin, block);
 #pragma unroll 4
     for (u32 i = 0; i < Tile::kRows * kLines; i += kLanes) {
       const u32 line = min(i + threadIdx.x % kLanes, Tile::kRows * kLines - 1);
@@ -104,7 +98,7 @@ class TmaLoader {
 
   template <class Visit>
   __device__ void for_each_box(u32 k_block, Visit visit) const {
-    const Corner first = corner_of<Tile>(origin_, k_block);
+    const Corner first = Tile::corner(origin_, k_block);
 #pragma unroll
     for (u32 i = 0; i < Tile::kPanels && i < boxes_; ++i) {
       const bool is_narrow = (i + 1) * Tile::kPanelCols > Tile::kCols;
@@ -121,13 +115,38 @@ class TmaLoader {
   u32 matrix_ = 0, origin_ = 0, boxes_ = 0, bytes_ = 0;
 };
 
+#if PACKED_B
+/// Packed weights come in one box of units along k and strips, and no other block shares them.
+template <>
+class TmaLoader<TileX> {
+ public:
+  __device__ TmaLoader(const OperandMaps& maps, const Matrix&, Sharers, bool streams)
+      : map_(maps.whole), streams_(streams) {}
+
+  __device__ void aim(u32, u32 origin) { strip_ = origin / 16; }
+  __device__ u32 tma_bytes() const { return sizeof(TileX); }
+
+  __device__ void load(TileX& tile, u32 k_block, MBarrier full) const {
+    const u32 to = shared_address(&tile);
+    const Corner at{0, k_block * (kTileK / kUnitK), strip_};
+    streams_ ? load_box<true>(to, map_, at, full) : load_box<false>(to, map_, at, full);
+  }
+
+ private:
+  const TensorMap& map_;
+  bool streams_;
+  u32 strip_ = 0;
+};
+#endif
+
 /// A whole warpgroup reads a tile of X and writes it as TMA would have.
-__device__ inline void load_directly(TileX& tile, const Matrix& x, u32 origin, u32 k_block) {
+template <class Tile>
+__device__ void load_directly(Tile& tile, const Matrix& x, u32 origin, u32 k_block) {
   constexpr int kBatch = kThreads <= 512 ? 8 : 4;
-  const Corner first = corner_of<TileX>(origin, k_block);
-  read_unaligned_tile<TileX::kRows, TileX::kCols, 128, kBatch>(
+  const Corner first = Tile::corner(origin, k_block);
+  read_unaligned_tile<Tile::kRows, Tile::kCols, 128, kBatch>(
       x, first.row, first.col, threadIdx.x % 128, [&](u32 r, u32 c, uint4 chunk) {
-        const u32 at = swizzled_offset<TileX::kRows, TileX::kRowBytes>(r, c * sizeof(Input));
+        const u32 at = swizzled_offset<Tile::kRows, Tile::kRowBytes>(r, c * sizeof(Input));
         *reinterpret_cast<uint4*>(tile.bytes + at) = chunk;
       });
 }

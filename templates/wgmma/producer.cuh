@@ -34,7 +34,7 @@ class Producer {
 #pragma unroll 1
       for (; block < k_end; block += kProducers, ring_.advance(kProducers)) {
         if (block >= release_at) release_next_kernel();
-        fill_stage(job, block);
+        fill_stage(shared->stages[ring_.stage()], job, block);
       }
       others_first = block - k_end;
       if (job.is_last) break;
@@ -52,8 +52,7 @@ class Producer {
   }
 
  private:
-  __device__ void fill_stage(const Job& job, u32 block) {
-    Stage& stage = shared->stages[ring_.stage()];
+  __device__ void fill_stage(auto& stage, const Job& job, u32 block) {
     const MBarrier full = Ring::full(ring_.stage());
     if constexpr (kDirect) {
       const u32 ahead = block + settings_.prefetch_blocks;
@@ -100,6 +99,8 @@ __device__ inline void produce(const Arguments& arguments, const Maps& maps, u32
   producer_awaits_barriers();
   if (kDirect || (number < kProducers && leads_warp())) {
     producer.run(jobs, job, kProducers > 1 ? number : 0);
+  } else if (kScaleBytes > 0 && number == kProducers) {
+    load_scales(arguments.scales, arguments.settings, jobs, job);
   }
 }
 

@@ -4,6 +4,9 @@
 #include "common/tma.cuh"
 #include "common/wgmma.cuh"
 #include "wgmma/config.cuh"
+#if PACKED_B
+#include "common/unpack.cuh"
+#endif
 
 namespace tilesmith {
 
@@ -23,6 +26,11 @@ struct OperandTile {
 
   char bytes[kPanels * kPanelBytes];
 
+  /// Where a k block starts in the stored operand.
+  __device__ static Corner corner(u32 origin, u32 k_block) {
+    return kMnMajor ? Corner{origin, k_block * kTileK} : Corner{k_block * kTileK, origin};
+  }
+
   /// What to add to the tile's descriptor to reach (at, k), where `at` is a multiple of 64.
   static constexpr u32 step_to(u32 at, u32 k) {
     const u32 row = kMnMajor ? k : at, col = kMnMajor ? at : k;
@@ -34,13 +42,35 @@ struct OperandTile {
     return matrix_descriptor<kRowBytes>(shared_address(bytes), kMnMajor ? kPanelBytes : 16);
   }
 };
-using TileX = OperandTile<kTileX, kMnMajorX, kPanelColsX>;
 using TileY = OperandTile<kTileY, kMnMajorY, kPanelColsY>;
 
-struct Stage {
+#if PACKED_B
+/// One k block of packed weights. Its rows are strips, and its columns count 16 bits each.
+struct TileX {
+  static constexpr int kRows = kTileX / 16, kCols = kTileK * kCodeBits;
+
+  uint4 strips[kRows][kCols / 8];
+
+  __device__ static Corner corner(u32 origin, u32 k_block) {
+    return {k_block * kCols, origin / 16};
+  }
+};
+#else
+using TileX = OperandTile<kTileX, kMnMajorX, kPanelColsX>;
+#endif
+
+template <int kBytes>
+struct Room {
+  char bytes[kBytes];
+};
+template <>
+struct Room<0> {};
+
+struct Tiles {
   TileX x;
   TileY y;
 };
+struct Stage : Tiles, Room<kScaleBytes> {};
 
 /// 64 rows of a tile of D, 128 bytes each, on their way out.
 struct StoreBuffer {

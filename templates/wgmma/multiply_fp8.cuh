@@ -1,0 +1,92 @@
+// The loop for fp8. The tensor cores keep about 14 bits of a sum, so every run of 128 k goes into
+// the true f32 sums, with its scales if there are any. Meanwhile the tensor cores have another
+// consumer's run, or with `kRuns` = 2 this one's next.
+#pragma once
+
+#include "wgmma/multiply.cuh"
+
+namespace tilesmith {
+
+/// A thread's factors for one run of one row block. Few are read at once, before the run has ended.
+class RunScales {
+  using X = decltype(StageScales::x);
+  using Y = decltype(StageScales::y);
+
+ public:
+  static constexpr bool kReadsLate = kBlockScaled && Y::kCount > 1;
+
+  __device__ RunScales(const StageScales& scales, int run, u32 first_x) : y_(scales.y.at[run]) {
+    if constexpr (!kBlockScaled) return;
+    const u32 row = X::kBlocks ? 0 : threadIdx.x / 32 % 4 * 16 + threadIdx.x % 32 / 4;
+    const float* x = scales.x.at[run] + first_x / X::kSpan + row;
+    const float common = kReadsLate ? 1 : y_[0];
+    x_[0] = x[0] * common;
+    x_[1] = x[X::kBlocks ? 0 : 8] * common;
+  }
+
+  __device__ float of_sum(int i) const {
+    const float x = x_[i / 2 % 2];
+    if constexpr (!kReadsLate) return x;
+    if constexpr (Y::kBlocks) return x * y_[i / 4 * 8 / Y::kSpan];
+    return x * reinterpret_cast<const Vector<float, 2>*>(y_)[i / 4 * 4 + threadIdx.x % 4].at[i % 2];
+  }
+
+ private:
+  float x_[2] = {1, 1};
+  const float* y_;
+};
+
+class Multiplier : public StageReader {
+ public:
+  using StageReader::StageReader;
+
+  template <class StorePolicy>
+  __device__ void issue(Sums& sums, u32 blocks, StorePolicy& store) {
+#pragma unroll
+    for (int i = 0; i < kRowBlocks * kTileY / 2; ++i) sums[i / (kTileY / 2)][i % (kTileY / 2)] = 0;
+    Run runs[kRuns] = {};
+#pragma unroll 1
+    for (u32 block = 0; block < blocks; ++block, ring_.advance()) {
+      ring_.wait_until_full();
+#pragma unroll
+      for (int part = 1 - kRuns; part < kParts; ++part) {
+        const int ahead = part + kRuns - 1;
+        if (ahead < kParts) start(runs[ahead % kRuns], ahead);
+        if (part < 0) continue;
+        const RunScales scales(scales_of(ring_.stage()), part / kRowBlocks,
+                               x_in_tile_ + part % kRowBlocks * 64);
+        ahead < kParts ? wgmma_wait<kRuns - 1>() : wgmma_wait<0>();
+        pin_registers(runs[part % kRuns]);
+        if (part + 1 == kParts && !RunScales::kReadsLate) free_whole_warp();
+#pragma unroll
+        for (int j = 0; j < kTileY / 2; ++j)
+          sums[part % kRowBlocks][j] += runs[part % kRuns][j] * scales.of_sum(j);
+      }
+      if constexpr (RunScales::kReadsLate) free_whole_warp();
+      store.between_stages();
+    }
+  }
+
+  __device__ void finish(Sums&, u32) const {}
+
+ private:
+  using Run = float[kTileY / 2];
+  static constexpr int kRunK = 128, kParts = kTileK / kRunK * kRowBlocks;
+
+  __device__ void start(Run& run, int part) const {
+    pin_registers(run);
+    wgmma_begin();
+#pragma unroll
+    for (int k = 0; k < kRunK; k += kWgmmaK)
+      multiply(run, part % kRowBlocks, part / kRowBlocks * kRunK + k, k > 0);
+    wgmma_commit();
+  }
+
+  /// One lane frees the stage, so the others must have read their scales.
+  __device__ void free_whole_warp() const {
+    if constexpr (kBlockScaled) __syncwarp();
+    free(ring_.stage());
+  }
+};
+
+}  // namespace tilesmith
