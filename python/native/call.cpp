@@ -9,38 +9,38 @@
 #include <stdexcept>
 #include <utility>
 
+#include "python/native/block_scales.hpp"
 #include "python/native/names.hpp"
+#include "python/native/status.hpp"
+#include "python/native/types.hpp"
 
 namespace tilesmith::python {
 namespace {
 
-namespace nb = nanobind;
-
-std::int32_t dtype_of(const char* name, const Array& array) {
-  const nb::dlpack::dtype given = array.dtype();
-  for (std::int32_t i = 0; i < std::ssize(jit::kTypes); ++i) {
-    const jit::TypeInfo& type = jit::kTypes[i];
-    if (given.code == type.dlpack_code && given.bits == type.bits && given.lanes == 1)
-      return TILESMITH_F16 + i;
-  }
-  std::string known;
-  for (const jit::TypeInfo& type : jit::kTypes) {
-    if (!type.array_name.empty()) known.append(known.empty() ? "" : ", ").append(type.array_name);
-  }
-  throw nb::type_error(
-      fmt::format("{} must be {}", name, known.replace(known.rfind(','), 1, " or")).c_str());
+/// The problem's B becomes the packed weight.
+void take_weight(Call& call, const Arguments& given, const tilesmith_weight& weight) {
+  const tilesmith_weight_arrays arrays{const_cast<void*>(given.b.data()),
+                                       const_cast<void*>(given.scale_b.data()),
+                                       const_cast<void*>(given.zero_b.data()), nullptr};
+  check(tilesmith_weight_fill(&weight, &arrays, &call.problem, &call.operands));
+  tilesmith_weight_bytes bytes{};
+  check(tilesmith_weight_sizes(&weight, nullptr, &bytes));
+  if (given.b.ndim() != 1) throw std::invalid_argument("the weight's codes must be a flat array");
+  check_bytes("codes", given.b, bytes.codes);
+  check_bytes("scales", given.scale_b, bytes.scales);
+  check_bytes("zero points", given.zero_b, bytes.zeros);
 }
 
-void require_dtype(const char* name, const Array& array, std::int32_t dtype, const char* reason) {
-  if (!array.is_valid() || dtype_of(name, array) == dtype) return;
-  throw nb::type_error(fmt::format("{} is {}, but {} {}", name, type_name(dtype_of(name, array)),
-                                   reason, type_name(dtype))
-                           .c_str());
-}
+bool b_has_columns(const Arguments& given) { return given.weight || given.b.ndim() > 1; }
 
 void take_types(tilesmith_problem& problem, const Arguments& given) {
   const std::int32_t dtype = dtype_of("a", given.a);
-  require_dtype("b", given.b, dtype, "a is");
+  if (given.weight) {
+    require_dtype("a", given.a, problem.dtype, "the weight was packed for");
+  } else {
+    require_dtype("b", given.b, dtype, "a is");
+    require_dtype("scale_b", given.scale_b, TILESMITH_F32, "scales are");
+  }
   problem.dtype = given.tf32 && dtype == TILESMITH_F32 ? TILESMITH_TF32 : dtype;
 
   problem.out_dtype =
@@ -53,7 +53,6 @@ void take_types(tilesmith_problem& problem, const Arguments& given) {
   require_dtype("c", given.c, problem.out_dtype, "the result is");
   require_dtype("bias", given.bias, problem.out_dtype, "the result is");
   require_dtype("scale_a", given.scale_a, TILESMITH_F32, "scales are");
-  require_dtype("scale_b", given.scale_b, TILESMITH_F32, "scales are");
 }
 
 void check_places(const Arguments& given) {
@@ -63,10 +62,10 @@ void check_places(const Arguments& given) {
                                     {"c", &given.c},
                                     {"bias", &given.bias},
                                     {"scale_a", &given.scale_a},
-                                    {"scale_b", &given.scale_b}}) {
+                                    {"scale_b", &given.scale_b},
+                                    {"zero_b", &given.zero_b}}) {
     if (!array->is_valid()) continue;
-    if (array->device_type() != given.a.device_type() ||
-        array->device_id() != given.a.device_id()) {
+    if (!on_one_device(*array, given.a)) {
       throw std::invalid_argument(fmt::format("{} is not on the same device as a", name));
     }
     // Whether C is D itself is judged once their strides are known.
@@ -87,7 +86,7 @@ std::optional<Matrix> result_matrix(const char* name, const Array& array, const 
     throw std::invalid_argument(fmt::format("{} has shape {}, but the result has {}", name,
                                             to_text(shape_of(array)), to_text(shape)));
   }
-  return matrix_of(name, array, batch, given.a.ndim() > 1, given.b.ndim() > 1);
+  return matrix_of(name, array, batch, given.a.ndim() > 1, b_has_columns(given));
 }
 
 /// The bias and the scales: `count` values, for the result's rows or for its columns.
@@ -124,30 +123,45 @@ std::int32_t scale_of(const char* name, const Array& array, std::int64_t count, 
   return TILESMITH_SCALE_ROW;
 }
 
+void take_scales(tilesmith_problem& p, const Arguments& given, bool block_scaled) {
+  p.scale_a = block_scaled ? block_scale_of_a(given.scale_a, p.m, p.k)
+                           : scale_of("scale_a", given.scale_a, p.m, true);
+  if (given.weight) return;
+  p.scale_b = block_scaled ? block_scale_of_b(given.scale_b, p.n, p.k)
+                           : scale_of("scale_b", given.scale_b, p.n, false);
+}
+
+/// With their scales.
 void take_matrices(Call& call, const Arguments& given) {
+  tilesmith_problem& p = call.problem;
   if (given.a.ndim() == 0 || given.b.ndim() == 0) {
     throw std::invalid_argument("a and b need at least one dimension each");
   }
   const Shape batch = batch_shape(given.a, given.b);
   Matrix a = matrix_of("a", given.a, batch, given.a.ndim() > 1, true);
-  const Matrix b = matrix_of("b", given.b, batch, true, given.b.ndim() > 1);
+  const Matrix b = given.weight ? Matrix{"b", p.k, p.n, 1, p.k}
+                                : matrix_of("b", given.b, batch, true, b_has_columns(given));
   if (a.cols != b.rows) {
-    throw std::invalid_argument(fmt::format("a {} has {} columns, but b {} has {} rows",
-                                            to_text(shape_of(given.a)), a.cols,
-                                            to_text(shape_of(given.b)), b.rows));
+    const std::string other =
+        given.weight ? fmt::format("the weight has {} inputs", b.rows)
+                     : fmt::format("b {} has {} rows", to_text(shape_of(given.b)), b.rows);
+    throw std::invalid_argument(
+        fmt::format("a {} has {} columns, but {}", to_text(shape_of(given.a)), a.cols, other));
   }
-  check_row_scales(given.scale_a, batch, a.rows);
+  const bool block_scaled =
+      p.dtype == TILESMITH_E4M3 &&
+      (given.weight || are_block_scales(given.scale_a, given.scale_b, b.cols, b.rows));
+  if (!block_scaled) check_row_scales(given.scale_a, batch, a.rows);
   call.shape = batch;
   if (given.a.ndim() > 1) call.shape.push_back(a.rows);
-  if (given.b.ndim() > 1) call.shape.push_back(b.cols);
+  if (b_has_columns(given)) call.shape.push_back(b.cols);
   std::optional<Matrix> c = result_matrix("c", given.c, given, batch, call.shape);
   std::optional<Matrix> d = result_matrix("out", given.out, given, batch, call.shape);
 
   // A batch that shares B is one tall product: the problem that a linear layer is tuned as.
-  tilesmith_problem& p = call.problem;
   p.batch = std::accumulate(batch.begin(), batch.end(), std::int64_t{1}, std::multiplies{});
-  const bool shares_row_scales =
-      given.scale_a.is_valid() && a.rows > 1 && std::cmp_equal(given.scale_a.size(), a.rows);
+  const bool shares_row_scales = !block_scaled && given.scale_a.is_valid() && a.rows > 1 &&
+                                 std::cmp_equal(given.scale_a.size(), a.rows);
   if (p.batch > 1 && b.batch_stride == 0 && !shares_row_scales && stacks(a) && (!c || stacks(*c)) &&
       (!d || stacks(*d))) {
     a = stacked(a, p.batch);
@@ -174,6 +188,7 @@ void take_matrices(Call& call, const Arguments& given) {
       (given.c.data() != given.out.data() || p.ldc != p.ldd || p.stride_c != p.stride_d)) {
     throw std::invalid_argument("out overlaps c; they must be the same view, or apart");
   }
+  take_scales(p, given, block_scaled);
 }
 
 }  // namespace
@@ -182,28 +197,26 @@ Call call_of(const Arguments& given) {
   static_assert(TILESMITH_TT == (TILESMITH_TN | TILESMITH_NT));
   Call call;
   tilesmith_problem& problem = call.problem = tilesmith_problem_init(0, 0, 0, TILESMITH_F32);
-  take_types(problem, given);
-  check_places(given);
-  take_matrices(call, given);
-  call.on_gpu = given.a.device_type() == nb::device::cuda::value ||
-                given.a.device_type() == nb::device::cuda_managed::value;
-
-  problem.alpha = given.alpha;
-  problem.beta = given.c.is_valid() ? given.beta : 0;
-  problem.bias = given.bias.is_valid() ? 1 : 0;
-  if (given.bias.is_valid()) check_vector("bias", given.bias, problem.n, false);
-  problem.scale_a = scale_of("scale_a", given.scale_a, problem.m, true);
-  problem.scale_b = scale_of("scale_b", given.scale_b, problem.n, false);
-  problem.activation = constant_named<jit::Activation>(given.activation, "activation");
-  call.function = given.function;
-
   // An absent array's pointer is null.
   tilesmith_operands& operands = call.operands =
       tilesmith_operands_init(given.a.data(), given.b.data(), const_cast<void*>(given.out.data()));
   operands.c = given.c.data();
   operands.bias = given.bias.data();
   operands.scale_a = static_cast<const float*>(given.scale_a.data());
-  operands.scale_b = static_cast<const float*>(given.scale_b.data());
+  operands.scale_b = given.scale_b.data();
+
+  if (given.weight) take_weight(call, given, weight_of(*given.weight));
+  take_types(problem, given);
+  check_places(given);
+  take_matrices(call, given);
+  call.on_gpu = is_on_gpu(given.a);
+
+  problem.alpha = given.alpha;
+  problem.beta = given.c.is_valid() ? given.beta : 0;
+  problem.bias = given.bias.is_valid() ? 1 : 0;
+  if (given.bias.is_valid()) check_vector("bias", given.bias, problem.n, false);
+  problem.activation = constant_named<jit::Activation>(given.activation, "activation");
+  call.function = given.function;
   cache::take_alignments(problem, operands);
   return call;
 }

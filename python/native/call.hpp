@@ -1,10 +1,12 @@
 // The arguments of `tilesmith.matmul` as a problem and its pointers. Needs no GPU.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "python/native/matrix.hpp"
+#include "python/native/quantise.hpp"
 #include "tilesmith/tilesmith.h"
 
 namespace tilesmith::python {
@@ -14,6 +16,9 @@ struct Arguments {
   double alpha = 1, beta = 1;
   std::string_view activation, function, out_dtype;
   bool tf32 = false;
+  /// With this, `b`, `scale_b` and `zero_b` are the arrays of a packed weight.
+  std::optional<Descriptor> weight;
+  Array zero_b;
 };
 
 /// It does not keep the arrays alive.

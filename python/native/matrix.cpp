@@ -115,6 +115,15 @@ Storage storage_of(const Matrix& matrix, std::int64_t batch, bool may_transpose)
           packed_batch ? TILESMITH_PACKED : stored.batch_stride};
 }
 
+bool is_on_gpu(const Array& array) {
+  return array.device_type() == nanobind::device::cuda::value ||
+         array.device_type() == nanobind::device::cuda_managed::value;
+}
+
+bool on_one_device(const Array& x, const Array& y) {
+  return x.device_type() == y.device_type() && x.device_id() == y.device_id();
+}
+
 bool is_contiguous(const Array& array) {
   std::int64_t count = 1;
   for (std::size_t i = array.ndim(); i-- > 0;) {

@@ -45,6 +45,8 @@ struct Storage {
 };
 Storage storage_of(const Matrix& matrix, std::int64_t batch, bool may_transpose);
 
+bool is_on_gpu(const Array& array);
+bool on_one_device(const Array& x, const Array& y);
 bool is_contiguous(const Array& array);
 /// True only where that is certain: views with gaps may interleave.
 bool overlap(const Array& x, const Array& y);

@@ -1,5 +1,6 @@
 // tilesmith._native: the C API for the package's own use. _native.pyi describes it.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -12,26 +13,14 @@
 
 #include "python/native/call.hpp"
 #include "python/native/names.hpp"
+#include "python/native/quantise.hpp"
+#include "python/native/status.hpp"
 
 namespace tilesmith::python {
 namespace {
 
 namespace nb = nanobind;
 using namespace nb::literals;
-
-struct Error : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-struct NoGpuError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-void check(tilesmith_status status) {
-  if (status == TILESMITH_OK) return;
-  if (status == TILESMITH_BAD_ARGUMENT) throw std::invalid_argument(tilesmith_last_error());
-  if (status == TILESMITH_NO_GPU) throw NoGpuError(tilesmith_last_error());
-  throw Error(tilesmith_last_error());
-}
 
 /// Those of `tilesmith.Problem`: `visit(name, member, a value of its type in the library)`.
 template <typename C, typename Visit>
@@ -94,7 +83,8 @@ nb::dict addresses_of(const Call& call) {
                                       {"d", x.d},
                                       {"bias", x.bias},
                                       {"scale_a", x.scale_a},
-                                      {"scale_b", x.scale_b}}) {
+                                      {"scale_b", x.scale_b},
+                                      {"zero_b", x.zero_b}}) {
     addresses[name] = reinterpret_cast<std::uintptr_t>(pointer);
   }
   return addresses;
@@ -161,15 +151,16 @@ void launch(const Plan& plan, std::uintptr_t out, std::uintptr_t workspace, std:
 void bind_call(nb::module_& module) {
   const auto init = [](Call* self, Array a, Array b, Array out, Array c, Array bias, Array scale_a,
                        Array scale_b, double alpha, double beta, std::string_view activation,
-                       std::string_view function, std::string_view out_dtype, bool tf32) {
+                       std::string_view function, std::string_view out_dtype, bool tf32,
+                       const std::optional<Descriptor>& weight, Array zero_b) {
     new (self) Call(call_of({std::move(a), std::move(b), std::move(out), std::move(c),
                              std::move(bias), std::move(scale_a), std::move(scale_b), alpha, beta,
-                             activation, function, out_dtype, tf32}));
+                             activation, function, out_dtype, tf32, weight, std::move(zero_b)}));
   };
   nb::class_<Call>(module, "Call")
       .def("__init__", init, "a"_a, "b"_a, "out"_a.none(), "c"_a.none(), "bias"_a.none(),
            "scale_a"_a.none(), "scale_b"_a.none(), "alpha"_a, "beta"_a, "activation"_a,
-           "function"_a, "out_dtype"_a, "tf32"_a)
+           "function"_a, "out_dtype"_a, "tf32"_a, "weight"_a = nb::none(), "zero_b"_a = nb::none())
       .def_static("from_fields", call_from, "fields"_a)
       .def("fields", fields_of)
       .def("addresses", addresses_of)
@@ -196,6 +187,27 @@ void bind_plan(nb::module_& module) {
       .def("plan", plan_for, "call"_a, unlocked, nb::keep_alive<0, 2>());
 }
 
+void bind_quantise(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  module.def("packed_bytes", packed_bytes, "descriptor"_a)
+      .def("pack", pack, "descriptor"_a, "checkpoint"_a, "packed"_a, "stream"_a, unlocked)
+      .def("unpack", unpack, "descriptor"_a, "packed"_a, "checkpoint"_a, "stream"_a, unlocked)
+      .def("gather", gather, "descriptor"_a, "permutation"_a, "a"_a, "gathered"_a, "stream"_a,
+           unlocked)
+      .def("quantise", quantise, "a"_a, "codes"_a, "scales"_a, "stream"_a, unlocked);
+  nb::dict formats;
+  for (const auto& [name, constant] : {std::pair{"plain", TILESMITH_PLAIN},
+                                       {"gptq", TILESMITH_GPTQ},
+                                       {"gptq_v2", TILESMITH_GPTQ_V2},
+                                       {"awq", TILESMITH_AWQ},
+                                       {"compressed_tensors", TILESMITH_COMPRESSED_TENSORS},
+                                       {"mxfp4", TILESMITH_MXFP4}}) {
+    formats[name] = static_cast<int>(constant);
+  }
+  module.attr("WEIGHT_FORMATS") = formats;
+  module.attr("SCALES") = nb::cast(jit::kScaleNames);
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
@@ -210,6 +222,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("TYPES") = types;
   bind_call(module);
   bind_plan(module);
+  bind_quantise(module);
 }
 
 }  // namespace tilesmith::python

@@ -7,7 +7,9 @@ from tilesmith._early_start import early_start
 from tilesmith._matmul import matmul
 from tilesmith._native import Error, NoGpuError
 from tilesmith._native import version as _version
+from tilesmith._packed import PackedWeight
 from tilesmith._problem import Problem
+from tilesmith._quantise import pack, quantise_activations, unpack
 from tilesmith._query import Kernel, query
 from tilesmith._serving import enable, paused, summary
 from tilesmith._summary import Summary
@@ -22,16 +24,20 @@ __all__ = [
     "Error",
     "Kernel",
     "NoGpuError",
+    "PackedWeight",
     "Problem",
     "Summary",
     "early_start",
     "enable",
     "matmul",
     "open_cache",
+    "pack",
     "paused",
+    "quantise_activations",
     "query",
     "record",
     "summary",
     "tune",
+    "unpack",
     "write_workload",
 ]

@@ -2,13 +2,15 @@
 
 from typing import Any, Literal, TypeVar
 
+from tilesmith._packed import PackedWeight
+
 Array = TypeVar("Array")
 Activation = Literal["none", "relu", "gelu", "gelu_tanh", "silu"]
 
 
 def matmul(
     a: Array,
-    b: Array,
+    b: Array | PackedWeight,
     *,
     out: Array | None = None,
     c: Array | None = None,
@@ -30,7 +32,13 @@ def matmul(
     `bias` has a value for each column. A scale is float32: one value, or one for each row of `a`
     or column of `b`. `function` is CUDA source that defines `__device__ float epilogue(float x)`.
     `c` may be `out`. `tf32` lets float32 inputs be multiplied as tf32.
+
+    `b` may be what `pack` gave, which has its own scales. With float8_e4m3fn, the scales may be
+    those of blocks: each then has its matrix's shape, with k / 128 for k, and may also have one
+    entry for 128 rows of `a` or columns of `b`.
     """
+    if scale_b is not None and isinstance(b, PackedWeight):
+        raise ValueError("a packed weight has its own scales; leave scale_b out")
     framework: Any
     # Imported here, so that a program needs only the framework that it uses.
     if hasattr(a, "is_cuda"):

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, Literal
 
 class Error(RuntimeError):
@@ -9,7 +10,27 @@ class NoGpuError(Error):
 # For each type: its name in NumPy, or "", and the type of its results.
 TYPES: dict[str, tuple[str, str]]
 
+# The names of a problem's scales, in the order of their constants.
+SCALES: list[str]
+WEIGHT_FORMATS: dict[str, int]
+
 def version() -> str: ...
+
+# A weight's arrays are its codes, scales, zero points and indices: DLPack arrays or None. Those on
+# the CPU are worked on there. A `descriptor` has the fields of a `Descriptor`.
+def packed_bytes(descriptor: Sequence[int]) -> list[int]: ...
+def pack(
+    descriptor: Sequence[int], checkpoint: Sequence[object], packed: Sequence[object], stream: int
+) -> list[int]:
+    """Returns the descriptor, with its version and whether it is permuted."""
+
+def unpack(
+    descriptor: Sequence[int], packed: Sequence[object], checkpoint: Sequence[object], stream: int
+) -> None: ...
+def gather(
+    descriptor: Sequence[int], permutation: object, a: object, gathered: int, stream: int
+) -> None: ...
+def quantise(a: object, codes: int, scales: int, stream: int) -> None: ...
 
 class Call:
     """A problem and its pointers, read from DLPack arrays, which it does not keep alive."""
@@ -29,7 +50,11 @@ class Call:
         function: str,
         out_dtype: str,
         tf32: bool,
-    ) -> None: ...
+        weight: Sequence[int] | None = None,
+        zero_b: object | None = None,
+    ) -> None:
+        """With the descriptor `weight`, `b`, `scale_b` and `zero_b` are a packed weight's."""
+
     @staticmethod
     def from_fields(fields: dict[str, Any]) -> Call:
         """A call without pointers, from the fields of a Problem."""

@@ -15,6 +15,8 @@ _NAMES = {theirs: ours for ours, theirs in ARRAY_TYPES.items()} | {
     "fp32": "f32",
     "fp64": "f64",
     "double": "f64",
+    "int4": "i4",
+    "fp4_e2m1": "e2m1",
 }
 DEFAULT_OUT_DTYPES = {name: result for name, (_, result) in _native.TYPES.items()}
 
@@ -48,6 +50,7 @@ class Problem:
     activation: str = "none"
     scale_a: str = "none"
     scale_b: str = "none"
+    zero_b: bool = False
     function: str = ""
     lda: int = 0
     ldb: int = 0

@@ -26,7 +26,7 @@ _lock = threading.Lock()
 
 @contextmanager
 def record() -> Iterator[Counter[Problem]]:
-    """Counts the problems of `matmul` and of switched layers, tuned or not, for `tune`."""
+    """Counts the problems of `matmul` and of tilesmith's layers, tuned or not, for `tune`."""
     key = object()
     calls: Counter[Problem] = Counter()
     with _lock:
@@ -53,6 +53,8 @@ def _with_strides(problem: Problem) -> dict[str, Any]:
     m, n, k = problem.m, problem.n, problem.k
     a = (k, m) if problem.layout[0] == "t" else (m, k)
     b = (n, k) if problem.layout[1] == "t" else (k, n)
+    if problem.dtype in ("f16", "bf16") and problem.b_dtype in ("i4", "e2m1", "i8", "e4m3"):
+        b = (0, 0)  # A batch shares packed weights.
     for x, (rows, cols) in zip("abcd", (a, b, (m, n), (m, n)), strict=True):
         if fields[f"stride_{x}"] == PACKED:
             fields[f"stride_{x}"] = rows * (fields[f"ld{x}"] or cols)

@@ -98,6 +98,15 @@ def with_gradient(
     return apply
 
 
+def no_gradient(what: str) -> Callable[..., None]:
+    """A backward pass that refuses."""
+
+    def backward(*_: object) -> None:
+        raise NotImplementedError(f"{what} has no gradient; call it under torch.no_grad()")
+
+    return backward
+
+
 def plan(call: _native.Call, device: int) -> _native.Plan:
     if device >= 0 and device != torch.cuda.current_device():
         with torch.cuda.device(device):
@@ -143,3 +152,15 @@ def launch(plan: _native.Plan, out: Tensor) -> None:
         torch._C._cuda_getCurrentRawStream(device),
         bool(_early_start.requests),
     )
+
+
+def run(call: _native.Call, a: Tensor, out: Tensor | None) -> Tensor:
+    """Without `out`, the result is a new tensor beside `a`."""
+    made = plan(call, a.get_device())
+    if out is None:
+        out = a.new_empty(call.shape, dtype=DTYPES[call.out_dtype])
+    else:
+        # So that autograd notices if it had saved the old values.
+        torch.autograd.graph.increment_version(out)
+    launch(made, out)
+    return out

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from tilesmith import _native
+from tilesmith._packed import PackedWeight
 from tilesmith._problem import DEFAULT_OUT_DTYPES, dtype_name
-from tilesmith.torch import _launch
+from tilesmith.torch import _launch, _packed_matmul
 from tilesmith.torch._launch import DTYPE_NAMES, DTYPES, capsule
 
 _ARRAY_NAMES = ("b", "out", "c", "bias", "scale_a", "scale_b")
@@ -15,7 +16,7 @@ _ARRAY_NAMES = ("b", "out", "c", "bias", "scale_a", "scale_b")
 
 def matmul(
     a: Tensor,
-    b: Tensor,
+    b: Tensor | PackedWeight,
     out: Tensor | None,
     c: Tensor | None,
     bias: Tensor | None,
@@ -28,6 +29,10 @@ def matmul(
     out_dtype: object,
     tf32: bool,
 ) -> Tensor:
+    if isinstance(b, PackedWeight):
+        return _packed_matmul.matmul(
+            a, b, out, c, bias, scale_a, alpha, beta, activation, function, out_dtype
+        )
     arrays = (b, out, c, bias, scale_a, scale_b)
     dtype = "" if out_dtype is None else dtype_name(out_dtype)
     rest = (c, bias, scale_a, scale_b, alpha, beta, activation, function, dtype, tf32)
@@ -68,14 +73,7 @@ def _multiply(
     arrays = (capsule(a), capsule(b), capsule(out), capsule(c), capsule(bias))
     scales = (capsule(scale_a), capsule(scale_b))
     call = _native.Call(*arrays, *scales, alpha, beta, activation, function, out_dtype, tf32)
-    plan = _launch.plan(call, a.get_device())
-    if out is None:
-        out = a.new_empty(call.shape, dtype=DTYPES[call.out_dtype])
-    else:
-        # So that autograd notices if it had saved the old values.
-        torch.autograd.graph.increment_version(out)
-    _launch.launch(plan, out)
-    return out
+    return _launch.run(call, a, out)
 
 
 def _multiply_into(*arguments: Any) -> None:
