@@ -15,6 +15,7 @@ import statistics
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -63,7 +64,7 @@ def works(model: nn.Module, batch: int) -> dict[str, Work]:
         width: torch.randn(batch, width, device="cuda", dtype=torch.bfloat16)
         for width in (HIDDEN, INTERMEDIATE)
     }
-    layers = [module for module in model.modules() if isinstance(module, nn.Linear)]
+    layers: list[Any] = [module for module in model.modules() if hasattr(module, "in_features")]
     return {
         "linears": lambda: [layer(inputs[layer.in_features]) for layer in layers],
         "block": lambda: [model(inputs[HIDDEN])],
@@ -160,9 +161,14 @@ def print_table(rows: list[Row]) -> None:
         )
 
 
-def main() -> int:
+def run(
+    description: str,
+    measure: Callable[[list[int], str, int], list[Any]],
+    print_table: Callable[[list[Any]], None],
+) -> int:
+    """The command line, for any rows that have a `work`, a `batch` and an `error`."""
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--batch", type=int, nargs="+", default=[1, 16, 128], metavar="N")
     parser.add_argument("--budget", default="90s", help="for tuning all the layers; default 90s")
@@ -189,4 +195,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run(__doc__, measure, print_table))
