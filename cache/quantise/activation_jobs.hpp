@@ -118,7 +118,7 @@ struct Quantise {
                                                          unsigned place, int packet) {
     return row * (ld / kPacketElements) +
            (place / kGroupThreads * kPackets * kGroupThreads + place % kGroupThreads) +
- std::int64_t{packet} * kGroupThreads;
+           std::int64_t{packet} * kGroupThreads;
   }
 
   TILESMITH_HOST_DEVICE static std::uint32_t four_codes(std::uint32_t first, std::uint32_t second,

@@ -250,7 +250,8 @@ tilesmith_status tilesmith_quantise_activations(std::int64_t m, std::int64_t k,
                                                 std::int64_t lda, void* codes, float* scales,
                                                 tilesmith_stream stream) {
   return guarded([&] {
-    if (dtype == TILESMITH_F16) return quantise<jit::DType::f16>(m, k, a, lda, codes, scales, stream);
+    if (dtype == TILESMITH_F16)
+      return quantise<jit::DType::f16>(m, k, a, lda, codes, scales, stream);
     if (dtype != TILESMITH_BF16) throw InputError("only f16 and bf16 activations can be quantised");
     quantise<jit::DType::bf16>(m, k, a, lda, codes, scales, stream);
   });

@@ -17,8 +17,7 @@ TILESMITH_HOST_DEVICE inline std::uint32_t bits_of(float value) {
 }
 
 /// `type` is f32, or f16 or bf16 in the low half.
-TILESMITH_HOST_DEVICE inline float value_of(std::uint32_t bits,
-                                            jit::DType type = jit::DType::f32) {
+TILESMITH_HOST_DEVICE inline float value_of(std::uint32_t bits, jit::DType type = jit::DType::f32) {
   if (type == jit::DType::f16) return __half2float(__half_raw{static_cast<std::uint16_t>(bits)});
   if (type == jit::DType::bf16) bits <<= 16;
   float value = 0;

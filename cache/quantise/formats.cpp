@@ -94,9 +94,10 @@ DType checkpoint_scale_type(const tilesmith_weight& weight, DType packed) {
   const std::string rule =
       packed == DType::f32    ? "scales of a tensor, a row or fp8 blocks must be f32, f16 or bf16"
       : packed == DType::e8m0 ? "those of e2m1 weights must be e8m0 bytes"
-                              : fmt::format("group scales must have the activations' type, {}. "
-                                            "Convert them before packing",
-                                            name_of(packed));
+                              : fmt::format(
+                                    "group scales must have the activations' type, {}. "
+                                    "Convert them before packing",
+                                    name_of(packed));
   throw InputError(fmt::format("the scales are {}; {}", name_of(given), rule));
 }
 

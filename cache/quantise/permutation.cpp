@@ -16,8 +16,8 @@ std::vector<std::int32_t> sorted_by_group(std::span<const std::int32_t> g_idx,
   for (std::int32_t i = 0; i < std::ssize(g_idx); ++i) {
     const std::int32_t group = g_idx[i];
     if (group < 0 || group >= groups) {
-      throw jit::InputError(fmt::format("g_idx[{}] is {}; the scales have groups 0 to {}", i, group,
-                                        groups - 1));
+      throw jit::InputError(
+          fmt::format("g_idx[{}] is {}; the scales have groups 0 to {}", i, group, groups - 1));
     }
     if (counts[group] == size) {
       throw jit::InputError(

@@ -8,8 +8,11 @@ tilesmith_add_tests(cache_tests
 tilesmith_add_tests(planner_tests SOURCES fake_driver.cpp runtime/planner_test.cpp LIBRARIES tilesmith_api)
 target_link_options(planner_tests PRIVATE LINKER:-soname,libcuda.so.1 LINKER:--export-dynamic)
 
+tilesmith_add_tests(quantise_tests SOURCES quantise/api_test.cpp LIBRARIES tilesmith_api)
+
 tilesmith_add_tests(cache_gpu_tests
   SOURCES runtime/api_gpu_test.cpp runtime/streams_gpu_test.cpp runtime/untuned_gpu_test.cpp
+          quantise/quantise_gpu_test.cpp
   LIBRARIES tilesmith_api CUDA::cudart_static
   LABEL gpu)
 

@@ -2,7 +2,6 @@
 
 import copy
 import io
-from types import SimpleNamespace
 
 import pytest
 
@@ -16,31 +15,6 @@ F, nn, _launch = torch.nn.functional, torch.nn, tilesmith.torch._launch
 forward_ad = torch.autograd.forward_ad
 assert_close = torch.testing.assert_close
 FlopCounterMode = torch.utils.flop_counter.FlopCounterMode
-
-
-@pytest.fixture
-def gpu(monkeypatch):
-    """Its fields are those of every plan, and `launched` lists the problems that it computed."""
-    gpu = SimpleNamespace(match="exact", time_us=1, vendor_us=2, workspace_bytes=512, launched=[])
-
-    def plan(call):
-        def launch(out, workspace, stream, early_start):
-            assert bool(workspace) == (gpu.workspace_bytes == 512) and stream == 77
-            gpu.early_start = early_start
-            gpu.launched.append(Problem(**call.fields()))
-            stand_in.compute(call, out)
-
-        return SimpleNamespace(**vars(gpu), launch=launch)
-
-    monkeypatch.setattr(_cache, "plan", plan)
-    monkeypatch.setattr(_cache, "look_up", lambda call: (gpu.match, gpu.time_us, gpu.vendor_us))
-    monkeypatch.setattr(_cache, "serves", {})
-    monkeypatch.setattr(_launch, "on_gpu", lambda tensor: True)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: -1)
-    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 77, raising=False)
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    return gpu
 
 
 def test_without_memory_for_workspace_the_library_is_left_to_choose(gpu, monkeypatch):

@@ -2,6 +2,7 @@
 #define _POSIX_C_SOURCE 200112L /* NOLINT(bugprone-reserved-identifier): asks for setenv. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <tilesmith/quantise.h>
 #include <tilesmith/tilesmith.h>
 
 static int failures = 0;
@@ -22,6 +23,10 @@ int main(void) {
   expect(tilesmith_gemm(NULL, &sound, &operands, NULL), TILESMITH_BAD_ARGUMENT, "handle is null");
   expect(tilesmith_gemm(handle, NULL, &operands, NULL), TILESMITH_BAD_ARGUMENT, "problem is null");
   expect(tilesmith_plan_launch(NULL, &operands, NULL), TILESMITH_BAD_ARGUMENT, "plan is null");
+
+  const tilesmith_weight weight = tilesmith_weight_init(TILESMITH_AWQ, 24, 128, TILESMITH_F16,
+                                                        TILESMITH_I4, TILESMITH_SCALE_GROUP128);
+  expect(tilesmith_weight_sizes(&weight, NULL, NULL), TILESMITH_BAD_ARGUMENT, "multiple of 16");
 
   tilesmith_problem problem = sound;
   problem.struct_size = 0;
