@@ -12,7 +12,7 @@ tilesmith_add_tests(quantise_tests SOURCES quantise/api_test.cpp LIBRARIES tiles
 
 tilesmith_add_tests(cache_gpu_tests
   SOURCES runtime/api_gpu_test.cpp runtime/streams_gpu_test.cpp runtime/untuned_gpu_test.cpp
-          quantise/quantise_gpu_test.cpp
+          runtime/quantised_gpu_test.cpp quantise/api_gpu_test.cpp
   LIBRARIES tilesmith_api CUDA::cudart_static
   LABEL gpu)
 
