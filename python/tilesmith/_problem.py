@@ -48,6 +48,7 @@ class Problem:
     activation: str = "none"
     scale_a: str = "none"
     scale_b: str = "none"
+    zero_b: bool = False
     function: str = ""
     lda: int = 0
     ldb: int = 0
