@@ -50,27 +50,15 @@ struct Reader {
   const Json& json;
 
   template <typename T>
-  void operator()(const std::string& key, T& field) const {
+  void operator()(std::string_view key, T& field) const {
     const auto found = json.find(key);
     if (found == json.end()) return;
-    const auto require = [&](bool fits, const char* kind) {
-      if (!fits) refuse_json("'" + key + "'", kind, *found);
-    };
-    if constexpr (std::is_same_v<T, bool>) {
-      require(found->is_boolean(), "true or false");
-    } else if constexpr (std::is_integral_v<T>) {
-      require(is_whole<T>(*found), "a whole number in range");
-    } else if constexpr (std::is_floating_point_v<T>) {
-      require(found->is_number(), "a number");
-    } else {
-      require(found->is_string(), "a string");
-    }
     if constexpr (Named<T>) {
-      parse_into(field, found->get<std::string>());
+      parse_into(field, json_as<std::string>(*found, key));
     } else if constexpr (std::is_pointer_v<T>) {
-      field = function_from(found->get<std::string>());
+      field = function_from(json_as<std::string>(*found, key));
     } else {
-      found->get_to(field);
+      field = json_as<T>(*found, key);
     }
   }
 };
@@ -115,6 +103,27 @@ void refuse_json(std::string_view what, std::string_view kind, const Json& value
   throw InputError(fmt::format("{} must be {}, not {:.60}", what, kind, shown));
 }
 
+template <typename T>
+T json_as(const Json& value, std::string_view key, bool is_item) {
+  const auto require = [&](bool fits, const char* kind) {
+    if (!fits) refuse_json(fmt::format("{}'{}'", is_item ? "each of " : "", key), kind, value);
+  };
+  if constexpr (std::is_same_v<T, bool>) {
+    require(value.is_boolean(), "true or false");
+  } else if constexpr (std::is_integral_v<T>) {
+    require(is_whole<T>(value), "a whole number in range");
+  } else if constexpr (std::is_floating_point_v<T>) {
+    require(value.is_number(), "a number");
+  } else {
+    require(value.is_string(), "a string");
+  }
+  return value.get<T>();
+}
+template bool json_as(const Json&, std::string_view, bool);
+template int json_as(const Json&, std::string_view, bool);
+template double json_as(const Json&, std::string_view, bool);
+template std::string json_as(const Json&, std::string_view, bool);
+
 void to_json(Json& json, const Problem& problem) {
   if (!problem.is_gemm()) {
     json = operation_json(problem);
@@ -143,9 +152,7 @@ void from_json(const Json& json, Problem& problem) {
     return;
   }
   Problem parsed;
-  visit_fields(
-      [&](const Field& field, auto& value) { Reader{json}(std::string(field.name), value); },
-      parsed);
+  visit_fields([&](const Field& field, auto& value) { Reader{json}(field.name, value); }, parsed);
   for (const char* size : {"m", "n", "k"}) {
     if (!json.contains(size)) throw InputError(std::string(size) + " is missing");
   }
@@ -164,6 +171,14 @@ void from_json(const Json& json, Device& device) {
   device_fields(device, Reader{json});
 }
 
+Value value_from_json(const Json& json, std::string_view parameter) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (is_whole<std::int64_t>(json)) return json.get<std::int64_t>();
+  if (json.is_string()) return json.get<std::string>();
+  refuse_json(fmt::format("parameter '{}'", parameter), "a whole number, a boolean or a string",
+              json);
+}
+
 Json config_to_json(const Configuration& config) {
   Json json = Json::object();
   for (const auto& [name, value] : config) {
@@ -175,17 +190,7 @@ Json config_to_json(const Configuration& config) {
 Configuration config_from_json(const Json& json) {
   require_object(json, "a configuration");
   Configuration config;
-  for (const auto& [name, value] : json.items()) {
-    if (value.is_boolean()) {
-      config[name] = value.get<bool>();
-    } else if (is_whole<std::int64_t>(value)) {
-      config[name] = value.get<std::int64_t>();
-    } else if (value.is_string()) {
-      config[name] = value.get<std::string>();
-    } else {
-      refuse_json("parameter '" + name + "'", "a whole number, a boolean or a string", value);
-    }
-  }
+  for (const auto& [name, value] : json.items()) config[name] = value_from_json(value, name);
   return config;
 }
 

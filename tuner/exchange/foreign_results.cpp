@@ -126,7 +126,7 @@ Recording read_kernel_tuner(JsonObject& file, std::string& place, LeftOut& left_
   Recording recording;
   recording.device.name = file.text("device_name", "");
   recording.kernel = file.text("kernel_name", "kernel");
-  const std::vector<std::string> names = file.texts("tune_params_keys");
+  const std::vector<std::string> names = file.items<std::string>("tune_params_keys");
   const std::string objective = file.text("objective", "time");
   const JsonObject cache = file.object("cache");
   file.note_unread({"problem_size", "tune_params", "schema_version"});
@@ -144,7 +144,7 @@ Recording read_kernel_tuner(JsonObject& file, std::string& place, LeftOut& left_
       trial.outcome = failure->starts_with("Compil") ? Outcome::compile : Outcome::launch;
       trial.cause = *failure;
     } else {
-      trial.time_us = entry.number("time") * 1e3;
+      trial.time_us = entry.get<double>("time") * 1e3;
       if (objective != "time") note_objective(objective, left_out);
     }
     entry.note_unread({objective, "__error__", "time", "times", "timestamp", "compile_time",
@@ -194,7 +194,7 @@ double t4_time_us(JsonObject& result, std::string file_unit, LeftOut& left_out) 
   if (file_unit.empty()) file_unit = "ms";
   std::string name = "time";
   if (result.has("objectives")) {
-    for (const std::string& objective : result.texts("objectives")) {
+    for (const std::string& objective : result.items<std::string>("objectives")) {
       if (objective == "time") break;
       if (measurements.contains(objective) &&
           unit_us(measurements.at(objective).text("unit", ""))) {
@@ -209,12 +209,12 @@ double t4_time_us(JsonObject& result, std::string file_unit, LeftOut& left_out) 
   for (const auto& other : measurements) note_measurement(other.first, left_out);
   if (time) {
     const std::string unit = time.mapped().text("unit", "");
-    return in_us(time.mapped().number("value"), unit.empty() ? file_unit : unit);
+    return in_us(time.mapped().get<double>("value"), unit.empty() ? file_unit : unit);
   }
   if (!result.has("times")) {
     throw jit::InputError("it passed, but has neither a measurement called 'time' nor 'times'");
   }
-  const std::vector<double> runs = result.object("times").numbers("runtimes");
+  const std::vector<double> runs = result.object("times").items<double>("runtimes");
   return in_us(std::reduce(runs.begin(), runs.end()), file_unit) /
          std::max(1.0, static_cast<double>(runs.size()));
 }

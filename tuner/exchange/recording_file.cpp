@@ -68,7 +68,7 @@ class Reader {
 
  private:
   void read_header(JsonObject& line) {
-    if (const int version = line.whole_number("version"); version != kVersion) {
+    if (const int version = line.get<int>("version"); version != kVersion) {
       throw jit::InputError(fmt::format("the recording has version {}, and this tilesmith reads {}",
                                         version, kVersion));
     }
@@ -76,7 +76,7 @@ class Reader {
   }
 
   void read_problem(JsonObject& line) {
-    const auto [place, is_new] = problems_.try_emplace(line.whole_number("id"));
+    const auto [place, is_new] = problems_.try_emplace(line.get<int>("id"));
     const jit::Problem problem = line.problem("problem");
     if (!is_new && place->second.problem != problem) {
       throw jit::InputError(fmt::format("another problem has the id {}", place->first));
@@ -91,8 +91,7 @@ class Reader {
       jit::Parameter& parameter = parameters.emplace_back();
       parameter.name = listed.text("name");
       for (const Json& value : listed.list("values")) {
-        parameter.values.push_back(
-            jit::config_from_json(Json::object({{parameter.name, value}})).at(parameter.name));
+        parameter.values.push_back(jit::value_from_json(value, parameter.name));
       }
       listed.note_unread();
     }
@@ -103,7 +102,7 @@ class Reader {
   }
 
   void read_trial(JsonObject& line) {
-    const auto problem = problems_.find(line.whole_number("problem"));
+    const auto problem = problems_.find(line.get<int>("problem"));
     const auto strategy = strategies_.find(line.text("strategy"));
     if (problem == problems_.end() || strategy == strategies_.end()) {
       throw jit::InputError("no earlier line declares this trial's problem and strategy");
@@ -111,10 +110,10 @@ class Reader {
     TrialRecord trial{strategy->second,
                       jit::config_from_json(line.at("config")),
                       parse_outcome(line.text("outcome")),
-                      line.number("time_us", 0),
-                      std::clamp(line.number("estimate_us", 0), 0.0, kLongestTimeUs),
+                      line.get("time_us", 0.0),
+                      std::clamp(line.get("estimate_us", 0.0), 0.0, kLongestTimeUs),
                       line.text("cause", ""),
-                      line.number("measured_at_s", 0),
+                      line.get("measured_at_s", 0.0),
                       parse_conditions(line.text("conditions", ""))};
     if (trial.outcome == Outcome::ok && !is_plausible(trial.time_us)) {
       throw jit::InputError("a trial that passed needs a time_us above 0 and below 10^12");

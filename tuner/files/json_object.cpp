@@ -3,34 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
-#include <nlohmann/json.hpp>
 
 #include "jit/base/error.hpp"
 #include "jit/problem/fields.hpp"
-#include "jit/strategy/json.hpp"
 
 namespace tilesmith::tuner {
-namespace {
 
 using Json = nlohmann::json;
-using IsKind = bool (Json::*)() const;
-
-const Json& checked(const Json& value, const std::string& key, IsKind is_kind, const char* kind) {
-  if (!(value.*is_kind)()) jit::refuse_json(fmt::format("'{}'", key), kind, value);
-  return value;
-}
-
-const Json& all_checked(const Json& list, const std::string& key, IsKind is_kind,
-                        const char* kind) {
-  for (const Json& item : list) {
-    if (!(item.*is_kind)()) jit::refuse_json(fmt::format("each of '{}'", key), kind, item);
-  }
-  return list;
-}
-
-}  // namespace
 
 JsonObject::JsonObject(const Json& json, std::string_view what, LeftOut& left_out,
                        std::int64_t line)
@@ -50,47 +29,13 @@ const Json& JsonObject::at(const std::string& key) {
 }
 
 const Json& JsonObject::list(const std::string& key) {
-  return checked(at(key), key, &Json::is_array, "a list");
+  const Json& value = at(key);
+  if (!value.is_array()) jit::refuse_json(fmt::format("'{}'", key), "a list", value);
+  return value;
 }
 
 JsonObject JsonObject::object(const std::string& key) {
   return {at(key), fmt::format("'{}'", key), *left_out_, line_};
-}
-
-std::string JsonObject::text(const std::string& key) {
-  return checked(at(key), key, &Json::is_string, "a string").get<std::string>();
-}
-
-std::string JsonObject::text(const std::string& key, const std::string& absent) {
-  return has(key) ? text(key) : absent;
-}
-
-std::vector<std::string> JsonObject::texts(const std::string& key) {
-  return all_checked(list(key), key, &Json::is_string, "a string").get<std::vector<std::string>>();
-}
-
-double JsonObject::number(const std::string& key) {
-  return checked(at(key), key, &Json::is_number, "a number").get<double>();
-}
-
-double JsonObject::number(const std::string& key, double absent) {
-  return has(key) ? number(key) : absent;
-}
-
-std::vector<double> JsonObject::numbers(const std::string& key) {
-  return all_checked(list(key), key, &Json::is_number, "a number").get<std::vector<double>>();
-}
-
-int JsonObject::whole_number(const std::string& key) {
-  const double value = number(key);
-  if (value != std::trunc(value) || std::abs(value) > std::numeric_limits<int>::max()) {
-    jit::refuse_json(fmt::format("'{}'", key), "a whole number below 2^31", at(key));
-  }
-  return static_cast<int>(value);
-}
-
-bool JsonObject::flag(const std::string& key) {
-  return has(key) && checked(at(key), key, &Json::is_boolean, "true or false").get<bool>();
 }
 
 jit::Problem JsonObject::problem(const std::string& key) {

@@ -3,14 +3,13 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <nlohmann/json_fwd.hpp>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "jit/problem/device.hpp"
-#include "jit/problem/problem.hpp"
+#include "jit/strategy/json.hpp"
 #include "tuner/files/left_out.hpp"
 
 namespace tilesmith::tuner {
@@ -30,15 +29,23 @@ class JsonObject {
   JsonObject object(const std::string& key);
   [[nodiscard]] const nlohmann::json& json() const { return *json_; }
 
-  std::string text(const std::string& key);
-  std::string text(const std::string& key, const std::string& absent);
-  std::vector<std::string> texts(const std::string& key);
-  double number(const std::string& key);
-  double number(const std::string& key, double absent);
-  std::vector<double> numbers(const std::string& key);
-  int whole_number(const std::string& key);
-  /// False if it is absent.
-  bool flag(const std::string& key);
+  /// These take what `jit::json_as` does.
+  template <typename T>
+  T get(const std::string& key) {
+    return jit::json_as<T>(at(key), key);
+  }
+  template <typename T>
+  T get(const std::string& key, T absent) {
+    return has(key) ? get<T>(key) : absent;
+  }
+  template <typename T>
+  std::vector<T> items(const std::string& key) {
+    std::vector<T> all;
+    for (const auto& item : list(key)) all.push_back(jit::json_as<T>(item, key, /*is_item=*/true));
+    return all;
+  }
+  std::string text(const std::string& key) { return get<std::string>(key); }
+  std::string text(const std::string& key, const std::string& absent) { return get(key, absent); }
 
   /// These note the fields that they do not know.
   jit::Problem problem(const std::string& key);

@@ -46,12 +46,12 @@ cache::Entry parse_winner(JsonObject line) {
     throw jit::InputError("the device needs its 'arch', such as 90");
   }
   const cache::RunnerUp winner{line.text("strategy"), jit::config_from_json(line.at("config")),
-                               line.number("time_us")};
-  const double vendor_us = line.number("vendor_us", 0);
+                               line.get<double>("time_us")};
+  const double vendor_us = line.get("vendor_us", 0.0);
   if (std::min(winner.time_us, vendor_us) < 0 || std::max(winner.time_us, vendor_us) > 1e12) {
     throw jit::InputError("a winner needs a time_us and vendor_us from 0 to 10^12");
   }
-  const bool general = line.flag("general");
+  const bool general = line.get("general", false);
   line.note_unread({"about"});
   return bare_entry(problem, device, winner, general, vendor_us);
 }
