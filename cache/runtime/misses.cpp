@@ -48,14 +48,4 @@ void MissRecord::append(std::string_view text) const {
   }
 }
 
-bool is_miss_line(std::string_view line) {
-  return line.find("\"tilesmith_miss\"") != std::string_view::npos;
-}
-
-jit::Problem problem_of_miss(std::string_view line) {
-  const auto json = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-  if (!json.contains("problem")) throw jit::InputError("the line is cut short or damaged");
-  return json["problem"].get<jit::Problem>();
-}
-
 }  // namespace tilesmith::cache

@@ -28,8 +28,4 @@ class MissRecord {
   std::filesystem::path file_;
 };
 
-bool is_miss_line(std::string_view line);
-/// Throws InputError.
-jit::Problem problem_of_miss(std::string_view line);
-
 }  // namespace tilesmith::cache

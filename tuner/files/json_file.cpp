@@ -81,6 +81,13 @@ JsonOutline outline_of_json(std::string_view text) {
   return outline;
 }
 
+void JsonOutline::note_repeated_keys(LeftOut& left_out, std::int64_t first_line) const {
+  for (const auto& [line, key] : repeated_keys) {
+    left_out.note(first_line + line, "value",
+                  fmt::format("'{:.200}' is given twice, and the later counts", key));
+  }
+}
+
 nlohmann::json parse_json(std::string_view text, LeftOut& left_out, std::int64_t first_line) {
   const auto line_at = [&](std::size_t offset) {
     return first_line + std::ranges::count(text.substr(0, offset), '\n');
@@ -90,10 +97,7 @@ nlohmann::json parse_json(std::string_view text, LeftOut& left_out, std::int64_t
   }
   const JsonOutline outline = outline_of_json(text);
   if (!outline.excess.empty()) refuse(left_out, first_line + outline.line, outline.excess);
-  for (const auto& [line, key] : outline.repeated_keys) {
-    left_out.note(first_line + line, "value",
-                  fmt::format("'{:.200}' is given twice, and the later counts", key));
-  }
+  outline.note_repeated_keys(left_out, first_line);
   try {
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::parse_error& error) {

@@ -23,6 +23,8 @@ struct JsonOutline {
   std::int64_t line = 0;  ///< Where it went past it, from 0.
   int open_brackets = 0;  ///< At the end.
   std::vector<std::pair<std::int64_t, std::string_view>> repeated_keys;  ///< With their lines.
+
+  void note_repeated_keys(LeftOut& left_out, std::int64_t first_line) const;
 };
 JsonOutline outline_of_json(std::string_view text);
 

@@ -7,7 +7,6 @@
 #include <optional>
 #include <unordered_map>
 
-#include "cache/runtime/misses.hpp"
 #include "jit/base/error.hpp"
 #include "jit/base/limits.hpp"
 #include "jit/base/text_file.hpp"
@@ -49,13 +48,9 @@ void for_each_entry(std::string_view line, const Visit& visit) {
   }
 }
 
-jit::Problem problem_of_miss(std::string_view entry) {
-  if (const JsonOutline outline = outline_of_json(entry); !outline.excess.empty()) {
-    throw jit::InputError(outline.excess);
-  }
-  const jit::Problem problem = cache::problem_of_miss(entry);
-  check_function(problem);
-  return problem;
+/// As `cache::MissRecord` writes it.
+bool is_miss_line(std::string_view line) {
+  return line.find("\"tilesmith_miss\"") != std::string_view::npos;
 }
 
 /// Its memory grows with the number of different calls, which is bounded, not with the file.
@@ -102,9 +97,8 @@ class Tally {
   void add_entry(std::string_view entry) {
     if (is_cublaslt_line(entry)) {
       if (const auto problem = problem_of_cublaslt(entry)) count(*problem);
-    } else if (cache::is_miss_line(entry)) {
-      count(problem_of_miss(entry));
-      note_what_else_it_has(entry);
+    } else if (is_miss_line(entry)) {
+      add_miss(entry);
     } else if (const auto problem = problem_of_tunableop(entry)) {
       count(*problem);
     } else {
@@ -112,11 +106,16 @@ class Tally {
     }
   }
 
-  /// Takes a miss that has given a problem.
-  void note_what_else_it_has(std::string_view entry) {
-    const nlohmann::json json = parse_json(entry, left_out_, line_);
+  void add_miss(std::string_view entry) {
+    const JsonOutline outline = outline_of_json(entry);
+    if (!outline.excess.empty()) throw jit::InputError(outline.excess);
+    const auto json = nlohmann::json::parse(entry, nullptr, /*allow_exceptions=*/false);
+    if (!json.contains("problem")) throw jit::InputError("the line is cut short or damaged");
+    outline.note_repeated_keys(left_out_, line_);
     JsonObject miss(json, "a miss", left_out_, line_);
-    miss.problem("problem");
+    const jit::Problem problem = miss.problem("problem");
+    check_function(problem);
+    count(problem);
     miss.note_unread({"tilesmith_miss"});
   }
 
@@ -139,8 +138,7 @@ bool has_recorded_lines(std::string_view text) {
   bool found = false;
   const auto look_at = [&](std::string_view line) {
     for_each_entry(line, [&](std::string_view entry) {
-      found = found || is_cublaslt_line(entry) || cache::is_miss_line(entry) ||
-              is_tunableop_line(entry);
+      found = found || is_cublaslt_line(entry) || is_miss_line(entry) || is_tunableop_line(entry);
     });
   };
   look_at(for_each_line(text, look_at));

@@ -5,9 +5,10 @@
 #include <cuda_fp8.h>
 #include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
-#include "cache/runtime/misses.hpp"
 #include "jit/launch/driver.hpp"
+#include "jit/strategy/json.hpp"
 #include "tests/cache/runtime/api_fixture.hpp"
 #include "tests/cache/stand_ins.hpp"
 
@@ -47,7 +48,8 @@ TEST_F(Api, RecordsEachUntunedProblemOnce) {
     EXPECT_EQ(recording.query(problem).warning, "");
   }
   // A second line would not parse.
-  EXPECT_EQ(problem_of_miss(folder.read("misses")), f32_problem(3, 5, 7));
+  const auto miss = nlohmann::json::parse(folder.read("misses"));
+  EXPECT_EQ(miss.at("problem").get<jit::Problem>(), f32_problem(3, 5, 7));
 }
 
 TEST_F(Api, I32EqualsACpuLoop) {

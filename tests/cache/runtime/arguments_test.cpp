@@ -3,11 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "cache/choice/choice.hpp"
 #include "cache/choice/generic.hpp"
-#include "cache/runtime/misses.hpp"
 #include "jit/base/error.hpp"
+#include "jit/strategy/json.hpp"
 #include "jit/strategy/launch.hpp"
 #include "tests/cache/fixtures.hpp"
 #include "tilesmith/tilesmith.hpp"
@@ -144,9 +145,9 @@ TEST(Arguments, AFunctionIsTheSameHoweverItsFileWasSaved) {
       "\xEF\xBB\xBF"
       "float epilogue(float x)\r\n{ return x; }\r\n";
   EXPECT_EQ(row_major_problem(given).function, plain);
-  const char* miss = R"({"problem": {"m": 1, "n": 1, "k": 1,
-    "function": "float epilogue(float x)\r\n{ return x; }"}})";
-  EXPECT_EQ(problem_of_miss(miss).function, plain);
+  const char* stored = R"({"m": 1, "n": 1, "k": 1,
+    "function": "float epilogue(float x)\r\n{ return x; }"})";
+  EXPECT_EQ(nlohmann::json::parse(stored).get<jit::Problem>().function, plain);
 }
 
 TEST(Arguments, InPlaceCMustLieAsDDoes) {
