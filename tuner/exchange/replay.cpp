@@ -11,34 +11,6 @@ namespace {
 
 constexpr std::size_t kRunnersUp = 5;
 
-class RecordedMeasurer final : public Measurer {
- public:
-  explicit RecordedMeasurer(const Recording::Problem& recorded) : recorded_(recorded) {}
-
-  Trial measure(const jit::Problem& /*problem*/, const jit::Kernel& kernel,
-                const std::optional<jit::Kernel>& /*rival*/) override {
-    const auto point = jit::point_of(*kernel.strategy, kernel.config);
-    if (!point) return {Outcome::launch, 0, 0, "it is not in the recording"};
-    const TrialRecord& trial = recorded_.by_strategy.at(kernel.strategy->name).at(*point);
-    return {trial.outcome, trial.time_us, 0, trial.cause};
-  }
-  std::vector<Trial> race(const jit::Problem& problem,
-                          const std::vector<jit::Kernel>& finalists) override {
-    std::vector<Trial> trials;
-    trials.reserve(finalists.size());
-    for (const jit::Kernel& kernel : finalists) trials.push_back(measure(problem, kernel, {}));
-    return trials;
-  }
-  std::optional<std::string> check_edges(const jit::Problem& /*problem*/,
-                                         const jit::Kernel& /*kernel*/) override {
-    return "a recording has no edge shapes";
-  }
-  void release(const jit::Problem& /*problem*/) override {}
-
- private:
-  const Recording::Problem& recorded_;
-};
-
 Landscape landscape_of(const Recording::Trials& trials) {
   jit::Space space;
   for (const auto& [point, trial] : trials) {
@@ -62,7 +34,6 @@ TuneResult replay_problem(const Recording::Problem& recorded, const SearchOption
     }
   }
 
-  RecordedMeasurer measurer(recorded);
   ProblemSearch search(std::move(landscapes), options.kind, options.seed);
   const int limit = options.evaluations.value_or(options.kind == SearchKind::exhaustive
                                                      ? std::numeric_limits<int>::max()
@@ -71,9 +42,11 @@ TuneResult replay_problem(const Recording::Problem& recorded, const SearchOption
     const auto candidate = search.search().ask(Need::any);
     if (!candidate) break;
     const Landscape& landscape = search.landscapes()[candidate->strategy];
-    const jit::Kernel kernel{landscape.strategy(), landscape.config(candidate->index), "", nullptr};
+    const jit::Strategy& strategy = *landscape.strategy();
+    const jit::Point point = jit::point_of(strategy, landscape.config(candidate->index)).value();
+    const TrialRecord& known = recorded.by_strategy.at(strategy.name).at(point);
     const TrialRecord trial =
-        search.record(*candidate, measurer.measure(recorded.problem, kernel, std::nullopt));
+        search.record(*candidate, {known.outcome, known.time_us, 0, known.cause});
     if (on_trial) on_trial(recorded.problem, trial);
   }
 

@@ -1,4 +1,4 @@
-// Where the tuner's measurements come from: a live GPU or a recording.
+// Where the tuner's measurements come from: a GPU, or a stand-in for one.
 #pragma once
 
 #include <optional>
