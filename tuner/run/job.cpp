@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tuner/run/finals.hpp"
+#include "tuner/run/unlock.hpp"
 #include "tuner/trials/figures.hpp"
 #include "tuner/trials/searched.hpp"
 
@@ -20,10 +21,12 @@ constexpr std::size_t kDeepBinaries = 24;
 
 }  // namespace
 
-Job::Job(Assignment assignment, Prepared prepared, const TuneOptions& options, const Rig& rig)
+Job::Job(Assignment assignment, Prepared prepared, const TuneOptions& options, const Rig& rig,
+         std::mutex& held)
     : assignment_(std::move(assignment)),
       options_(options),
       rig_(rig),
+      held_(held),
       search_(std::move(prepared.landscapes), options.search.kind, options.search.seed),
       defaults_(std::move(prepared.defaults)),
       two_streams_(options.search.kind == SearchKind::local && !options.search.evaluations) {
@@ -211,7 +214,8 @@ bool Job::run_trial(bool favourites_only) {
       pacer_ = bind(pacer->candidate);
     const auto rival = pacer_ ? kernel_of(*pacer_) : std::nullopt;
     const auto began = std::chrono::steady_clock::now();
-    trial = rig_.measurer.measure(assignment_.problem, *kernel, rival);
+    trial =
+        unlocked(held_, [&] { return rig_.measurer.measure(assignment_.problem, *kernel, rival); });
     measuring_ += std::chrono::steady_clock::now() - began;
   } else {
     trial.outcome = Outcome::compile;
@@ -225,7 +229,8 @@ bool Job::run_trial(bool favourites_only) {
 void Job::enter_vendor() {
   if (!options_.vendor || !has_vendor(assignment_.problem)) return;
   if (std::exchange(vendor_entered_, true)) return;
-  vendor_note_ = rig_.measurer.enter_vendor(assignment_.problem).value_or("");
+  const auto enter = [&] { return rig_.measurer.enter_vendor(assignment_.problem); };
+  vendor_note_ = unlocked(held_, enter).value_or("");
 }
 
 void Job::keep(TrialRecord trial) {
@@ -290,8 +295,10 @@ std::optional<cache::Entry> Job::finish(std::size_t finalists, End end, TuneResu
       }
     }
 
-    finals = run_finals(assignment_, std::move(kernels), best_of_each_strategy, complete,
+    finals = unlocked(held_, [&] {
+      return run_finals(assignment_, std::move(kernels), best_of_each_strategy, complete,
                         conditions_, options_, rig_.measurer);
+    });
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       if (finals.trials[i].outcome != Outcome::ok) {
         keep(search_.disqualify(chosen[i].candidate, finals.trials[i]));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,8 +17,10 @@ namespace tilesmith::tuner {
 
 class Job {
  public:
-  /// Resumes from the trial store. `prepared` has at least one landscape.
-  Job(Assignment assignment, Prepared prepared, const TuneOptions& options, const Rig& rig);
+  /// Resumes from the trial store. `prepared` has at least one landscape. The caller holds `held`
+  /// in every call, and the job lets it go while it waits for the GPU.
+  Job(Assignment assignment, Prepared prepared, const TuneOptions& options, const Rig& rig,
+      std::mutex& held);
 
   [[nodiscard]] const Assignment& assignment() const { return assignment_; }
   [[nodiscard]] const Tally& tally() const { return search_.tally(); }
@@ -84,6 +87,7 @@ class Job {
   Assignment assignment_;
   const TuneOptions& options_;
   Rig rig_;
+  std::mutex& held_;
   ProblemSearch search_;
   std::vector<Index> defaults_;
   std::vector<Candidate> tried_;       ///< In this run or an earlier one.

@@ -5,6 +5,7 @@
 
 #include "jit/base/error.hpp"
 #include "tuner/gpu/worker/gpu_worker.hpp"
+#include "tuner/run/unlock.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -32,7 +33,7 @@ Lane::Lane(Commons& commons, Measurer& measurer, std::vector<Assignment> assignm
            std::optional<double> budget_s, bool impatient)
     : commons_(commons),
       options_(commons.options),
-      measurer_(measurer, commons.mutex),
+      measurer_(measurer),
       assignments_(std::move(assignments)),
       impatient_(impatient) {
   for (const Assignment& assignment : assignments_) unfinished_weight_ += assignment.weight;
@@ -46,10 +47,7 @@ void Lane::step() {
   open_jobs();
   for (OpenJob& open : open_) queue_favourites(open);
   feed_compilers(commons_.pool.workers() + 1);
-  if (!run_trial()) {
-    const Unlock unlock(commons_.mutex);
-    commons_.pool.wait(kIdleWait);
-  }
+  if (!run_trial()) unlocked(commons_.mutex, [&] { commons_.pool.wait(kIdleWait); });
   for (const std::string& key : commons_.pool.collect(kNoWait)) announce(key);
   share_bests();
   const double took_s = commons_.now_s() - began_s;
@@ -107,7 +105,8 @@ void Lane::open_jobs() {
     const double turn_s = open_.empty() ? 0 : open_.front().turn_s;
     const Rig rig{measurer_, commons_.pool, commons_.store};
     OpenJob& open = open_.emplace_back(OpenJob{
-        .job = Job(std::move(assignment), std::move(prepared), options_, rig), .turn_s = turn_s});
+        .job = Job(std::move(assignment), std::move(prepared), options_, rig, commons_.mutex),
+        .turn_s = turn_s});
     for (const Seed& seed : seeds) open.job.hint(seed);
     open.seeds = seeds;
     for (OpenJob& other : open_) other.shared_us = 0;
@@ -257,7 +256,7 @@ void Lane::close(std::list<OpenJob>::iterator open, Job::End end) {
   std::optional<cache::Entry> entry;
   try {
     if (!open->error) entry = open->job.finish(finalists, end, result);
-    measurer_.release(problem);
+    unlocked(commons_.mutex, [&] { measurer_.release(problem); });
   } catch (const jit::NoGpuError&) {
     throw;
   } catch (const jit::Error& error) {

@@ -12,7 +12,6 @@
 
 #include "tuner/run/budget.hpp"
 #include "tuner/run/job.hpp"
-#include "tuner/run/unlocked_measurer.hpp"
 
 namespace tilesmith::tuner {
 
@@ -83,7 +82,7 @@ class Lane {
 
   Commons& commons_;
   const TuneOptions& options_;
-  UnlockedMeasurer measurer_;
+  Measurer& measurer_;
   std::vector<Assignment> assignments_;
   std::size_t next_ = 0;  ///< The first assignment that has not been opened.
   double unfinished_weight_ = 0;
