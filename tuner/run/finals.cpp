@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/compile/compiler.hpp"
+#include "tuner/trials/searched.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -89,12 +90,10 @@ Finals run_finals(const Assignment& assignment, std::vector<jit::Kernel> finalis
   entry.general = !finals.edge_failure;
   // Earlier searches are void if their winner has failed: what lost to it may beat the new one.
   if (comparable && (!defending || trials[defender].outcome == Outcome::ok)) {
-    entry.searched = stored->searched;
+    inherit_searches(entry, *stored);
   }
   if (complete) {
-    for (const jit::StrategyPtr& strategy : assignment.strategies) {
-      entry.searched[strategy->name] = strategy->source_hash;
-    }
+    for (const jit::StrategyPtr& strategy : assignment.strategies) note_search(entry, *strategy);
   }
   cache::store_entry(options.cache_directory, entry,
                      stored != nullptr ? std::optional(stored->kernel) : std::nullopt);

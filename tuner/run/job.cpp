@@ -306,11 +306,6 @@ std::optional<cache::Entry> Job::finish(std::size_t finalists, End end, TuneResu
     }
   }
 
-  if (finals.entry && assignment_.stored) {
-    note_compilers(options_.cache_directory, *finals.entry, *assignment_.stored,
-                   complete ? assignment_.strategies : std::vector<jit::StrategyPtr>());
-  }
-
   using Status = TuneResult::Status;
   result.status = interrupted ? Status::interrupted : finals.entry ? Status::tuned : Status::failed;
   if (finals.entry) {

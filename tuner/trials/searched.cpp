@@ -39,18 +39,14 @@ bool was_searched(const cache::Entry& entry, const std::vector<jit::StrategyPtr>
       strategies, [&](const jit::StrategyPtr& strategy) { return was_searched(entry, *strategy); });
 }
 
-void note_compilers(const std::filesystem::path& directory, cache::Entry& entry,
-                    const cache::Entry& before, const std::vector<jit::StrategyPtr>& searched) {
-  auto stamps = entry.searched;
+void note_search(cache::Entry& entry, const jit::Strategy& strategy) {
+  entry.searched[strategy.name] = to_text({strategy.source_hash, jit::nvrtc_version()}, entry);
+}
+
+void inherit_searches(cache::Entry& entry, const cache::Entry& before) {
   for (const auto& [name, text] : before.searched) {
-    if (stamps.contains(name)) stamps[name] = to_text(parse_stamp(text, before), entry);
+    entry.searched[name] = to_text(parse_stamp(text, before), entry);
   }
-  for (const jit::StrategyPtr& strategy : searched) {
-    stamps[strategy->name] = to_text({strategy->source_hash, jit::nvrtc_version()}, entry);
-  }
-  if (stamps == entry.searched) return;
-  entry.searched = std::move(stamps);
-  cache::store_entry(directory, entry, entry.kernel);
 }
 
 }  // namespace tilesmith::tuner

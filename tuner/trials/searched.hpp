@@ -4,7 +4,6 @@
 // its version follows the hash: a binary from an earlier NVRTC can outlast a later search.
 #pragma once
 
-#include <filesystem>
 #include <vector>
 
 #include "cache/store/store.hpp"
@@ -15,9 +14,8 @@ bool was_searched(const cache::Entry& entry, const jit::Strategy& strategy);
 /// All of them.
 bool was_searched(const cache::Entry& entry, const std::vector<jit::StrategyPtr>& strategies);
 
-/// For `entry`, just stored in place of `before` after searching `searched` to the end. Stores it
-/// again only if the searches were not all with the NVRTC of its binary.
-void note_compilers(const std::filesystem::path& directory, cache::Entry& entry,
-                    const cache::Entry& before, const std::vector<jit::StrategyPtr>& searched);
+/// These need the entry's `nvrtc_version`.
+void note_search(cache::Entry& entry, const jit::Strategy& strategy);
+void inherit_searches(cache::Entry& entry, const cache::Entry& before);
 
 }  // namespace tilesmith::tuner
