@@ -113,17 +113,4 @@ std::int64_t Database::pragma(const std::string& name) const {
   return row.step() ? row.integer(0) : 0;
 }
 
-Transaction::Transaction(Database& database) : database_(database) {
-  database_.execute("BEGIN IMMEDIATE");
-}
-
-Transaction::~Transaction() {
-  if (!committed_) sqlite3_exec(database_.database_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
-}
-
-void Transaction::commit() {
-  database_.execute("COMMIT");
-  committed_ = true;
-}
-
 }  // namespace tilesmith::cache

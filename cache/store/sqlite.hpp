@@ -48,6 +48,7 @@ class Statement {
   std::unique_ptr<sqlite3_stmt, Finalize> statement_;
 };
 
+/// Destroying it rolls back a transaction that was not committed.
 class Database {
  public:
   enum class Mode {
@@ -81,27 +82,11 @@ class Database {
   [[nodiscard]] std::int64_t pragma(const std::string& name) const;
 
  private:
-  friend class Transaction;
   struct Close {
     void operator()(sqlite3* database) const;
   };
 
   std::unique_ptr<sqlite3, Close> database_;
-};
-
-/// Takes the write lock at once, and rolls back unless committed.
-class Transaction {
- public:
-  explicit Transaction(Database& database);
-  Transaction(const Transaction&) = delete;
-  Transaction& operator=(const Transaction&) = delete;
-  ~Transaction();
-
-  void commit();
-
- private:
-  Database& database_;
-  bool committed_ = false;
 };
 
 }  // namespace tilesmith::cache

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
-#include <span>
 
 #include "cache/store/format.hpp"
 #include "cache/store/replacement.hpp"
@@ -50,8 +49,6 @@ void write_entry(Database& database, const std::string& key, const Entry& entry)
       record, checksum_of(record, strategy, image), strategy, image);
 }
 
-using EntriesByKey = std::map<std::string, Entry>;
-
 /// Lets `edit` change a copy of the file, under its lock, and then puts the copy in its place.
 /// Nothing is written unless `needs_edit`.
 void edit_file(const fs::path& directory, int arch,
@@ -61,11 +58,7 @@ void edit_file(const fs::path& directory, int arch,
   const Replacement replacement(file);
 
   // Reading everything first is what keeps a damaged or newer file from being replaced.
-  EntriesByKey stored;
-  for (Entry& entry : read_entries(directory, arch)) {
-    const std::string key = entry_key(entry.problem, entry.device);
-    stored.emplace(key, std::move(entry));
-  }
+  EntriesByKey stored = entries_by_key(directory, arch);
   if (!needs_edit(stored)) return;
 
   const bool fresh = !fs::exists(file);
@@ -75,7 +68,7 @@ void edit_file(const fs::path& directory, int arch,
   {
     Database database(replacement.draft(), Database::Mode::read_write);
     database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");  // It is a draft.
-    Transaction transaction(database);
+    database.execute("BEGIN IMMEDIATE");
     if (fresh) {
       database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
                                    kApplicationId, kFormatVersion, kSchema));
@@ -84,29 +77,9 @@ void edit_file(const fs::path& directory, int arch,
     database.run(
         "DELETE FROM blobs WHERE hash NOT IN "
         "(SELECT strategy FROM entries UNION SELECT image FROM entries)");
-    transaction.commit();
+    database.execute("COMMIT");
   }
   replacement.commit();
-}
-
-void merge_into_file(const fs::path& directory, std::span<const Entry> entries,
-                     const std::optional<jit::Kernel>& timed_against) {
-  const int arch = entries.front().device.arch;
-  for (const Entry& entry : entries) {
-    if (!entry.kernel.strategy || !entry.kernel.image) {
-      throw jit::Error("an entry needs a compiled kernel");
-    }
-    if (entry.device.arch != arch) throw jit::Error("a file holds one architecture's entries");
-  }
-  const auto always = [](const EntriesByKey&) { return true; };
-  edit_file(directory, arch, always, [&](Database& database, EntriesByKey& stored) {
-    for (const Entry& entry : entries) {
-      const std::string key = entry_key(entry.problem, entry.device);
-      const auto [rival, added] = stored.try_emplace(key, entry);
-      if (!added) rival->second = merged(rival->second, entry, timed_against);
-      write_entry(database, key, rival->second);
-    }
-  });
 }
 
 std::optional<fs::path> from_environment(const char* name) {
@@ -161,13 +134,33 @@ std::vector<Entry> read_entries(const fs::path& directory, int arch) {
   return Snapshot(directory, arch).all();
 }
 
-void store_entry(const fs::path& directory, const Entry& entry,
-                 const std::optional<jit::Kernel>& timed_against) {
-  merge_into_file(directory, {&entry, 1}, timed_against);
+EntriesByKey entries_by_key(const fs::path& directory, int arch) {
+  EntriesByKey by_key;
+  for (const Entry& entry : read_entries(directory, arch)) {
+    by_key.emplace(entry_key(entry.problem, entry.device), entry);
+  }
+  return by_key;
 }
 
-void store_entries(const fs::path& directory, const std::vector<Entry>& entries) {
-  if (!entries.empty()) merge_into_file(directory, entries, std::nullopt);
+void store_entries(const fs::path& directory, const std::vector<Entry>& entries,
+                   const std::optional<jit::Kernel>& timed_against) {
+  if (entries.empty()) return;
+  const int arch = entries.front().device.arch;
+  for (const Entry& entry : entries) {
+    if (!entry.kernel.strategy || !entry.kernel.image) {
+      throw jit::Error("an entry needs a compiled kernel");
+    }
+    if (entry.device.arch != arch) throw jit::Error("a file holds one architecture's entries");
+  }
+  const auto always = [](const EntriesByKey&) { return true; };
+  edit_file(directory, arch, always, [&](Database& database, EntriesByKey& stored) {
+    for (const Entry& entry : entries) {
+      const std::string key = entry_key(entry.problem, entry.device);
+      const auto [rival, added] = stored.try_emplace(key, entry);
+      if (!added) rival->second = merged(rival->second, entry, timed_against);
+      write_entry(database, key, rival->second);
+    }
+  });
 }
 
 void withdraw_entry(const fs::path& directory, const Entry& entry) {

@@ -45,15 +45,19 @@ bool is_outdated(const Entry& entry);
 
 /// Empty if there is no file. Throws jit::Error for a damaged file or a newer format.
 std::vector<Entry> read_entries(const std::filesystem::path& directory, int arch);
+using EntriesByKey = std::map<std::string, Entry>;
+EntriesByKey entries_by_key(const std::filesystem::path& directory, int arch);
 
-/// Merges under a lock and replaces the file whole. An entry displaces the stored one if that is
-/// slower, or is `timed_against`: the kernel that the caller raced it with, or found unusable.
-/// `searched` becomes the union, unless another kernel displaces `timed_against`.
-void store_entry(const std::filesystem::path& directory, const Entry& entry,
-                 const std::optional<jit::Kernel>& timed_against);
-
-/// The same for many entries of one architecture, with one replacement of the file.
-void store_entries(const std::filesystem::path& directory, const std::vector<Entry>& entries);
+/// Merges one architecture's entries under a lock and replaces the file whole. An entry displaces
+/// the stored one if that is slower, or is `timed_against`: the kernel that the caller raced it
+/// with, or found unusable. `searched` becomes the union, unless another kernel displaces
+/// `timed_against`.
+void store_entries(const std::filesystem::path& directory, const std::vector<Entry>& entries,
+                   const std::optional<jit::Kernel>& timed_against = std::nullopt);
+inline void store_entry(const std::filesystem::path& directory, const Entry& entry,
+                        const std::optional<jit::Kernel>& timed_against) {
+  store_entries(directory, {entry}, timed_against);
+}
 
 /// Removes a stored entry, unless another kernel has taken its place since it was read.
 void withdraw_entry(const std::filesystem::path& directory, const Entry& entry);

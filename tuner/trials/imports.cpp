@@ -152,14 +152,6 @@ void edit_imports(const fs::path& directory, int arch, const std::function<void(
   replacement.commit();
 }
 
-std::map<std::string, cache::Entry> entries_by_key(const fs::path& directory, int arch) {
-  std::map<std::string, cache::Entry> by_key;
-  for (const cache::Entry& entry : cache::read_entries(directory, arch)) {
-    by_key[key_of(entry)] = entry;
-  }
-  return by_key;
-}
-
 }  // namespace
 
 cache::Entry bare_entry(const jit::Problem& problem, const jit::Device& device,
@@ -210,7 +202,7 @@ ImportReport import_winners(const fs::path& directory, const std::vector<std::st
     }
   }
   for (const auto& [arch, offered] : by_arch) {
-    const auto tuned = entries_by_key(directory, arch);
+    const auto tuned = cache::entries_by_key(directory, arch);
     std::set<std::string> keys;
     for (const cache::Entry& entry : offered) keys.insert(key_of(entry));
     report.problems += keys.size();
@@ -223,7 +215,7 @@ ImportReport import_winners(const fs::path& directory, const std::vector<std::st
 }
 
 std::size_t prune_imports(const fs::path& directory, int arch) {
-  const auto tuned = entries_by_key(directory, arch);
+  const auto tuned = cache::entries_by_key(directory, arch);
   std::size_t dropped = 0;
   edit_imports(directory, arch, [&](Entries& entries) {
     dropped = std::erase_if(entries, [&](const cache::Entry& imported) {

@@ -114,7 +114,7 @@ cache::Database open_database(const std::filesystem::path& file) {
     // A rollback journal works on network file systems, which WAL does not. Without syncs it still
     // survives a killed process, and all that a power cut can cost is a repeat of the work.
     database.execute("PRAGMA synchronous = OFF");
-    cache::Transaction transaction(database);
+    database.execute("BEGIN IMMEDIATE");
     if (is_blank(database)) {
       database.execute(fmt::format("{} PRAGMA user_version = {}", kSchema, kFormatVersion));
     }
@@ -124,7 +124,7 @@ cache::Database open_database(const std::filesystem::path& file) {
       database.execute(fmt::format("PRAGMA user_version = {}", kFormatVersion));
       if (!has_additions(database)) database.execute(kAdditions);
     }
-    transaction.commit();
+    database.execute("COMMIT");
     return database;
   } catch (const jit::Error& failure) {
     fail_as_dispensable(failure.what());
@@ -157,11 +157,7 @@ std::string verify_trial_store(const std::filesystem::path& directory, int arch)
         fmt::format("{} has {} damaged binaries; `tune` compiles each again when it needs it",
                     file.string(), damaged));
   }
-  std::int64_t trials = 0;
-  for (auto row = database.query("SELECT config, outcome, 0, 0, '', 0, '' FROM trials"); row.step();
-       ++trials) {
-    record_in(row, nullptr, file);
-  }
+  const std::size_t trials = all_trials(database, file).size();
   auto binaries = database.query("SELECT count(*) FROM binaries");
   binaries.step();
   return fmt::format("trials: {}, binaries: {}", trials, binaries.integer(0));

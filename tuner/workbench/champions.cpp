@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -59,17 +58,14 @@ std::vector<Champion> find_champions(const std::vector<WorkloadRow>& rows, TuneO
     options.cache_directory = folder.path();
     options.start = std::chrono::steady_clock::now();
     const TuneReport report = tune(rows, options, rig);
-    const auto entries = cache::read_entries(folder.path(), options.device.arch);
+    const auto entries = cache::entries_by_key(folder.path(), options.device.arch);
     for (const TuneResult& result : report.results) {
       const jit::Problem& problem = result.row.problem;
-      const std::string key = cache::entry_key(problem, options.device);
-      const auto entry = std::ranges::find(entries, key, [](const cache::Entry& each) {
-        return cache::entry_key(each.problem, each.device);
-      });
+      const auto entry = entries.find(cache::entry_key(problem, options.device));
       const bool served = result.status != TuneResult::Status::not_served;
       const bool won = served && entry != entries.end();
       champions.push_back({strategy->name, problem,
-                           won ? std::optional(entry->kernel) : std::nullopt, served && !won,
+                           won ? std::optional(entry->second.kernel) : std::nullopt, served && !won,
                            note_on(result)});
     }
   }

@@ -29,13 +29,11 @@ TEST(Sqlite, ValuesComeBackAsTheyWereBound) {
 
 TEST(Sqlite, OnlyACommittedTransactionLasts) {
   const ScratchDirectory folder;
-  Database database(folder.path() / "a.db", Database::Mode::read_write);
-  database.execute("CREATE TABLE t (i)");
-  for (const int value : {1, 2}) {
-    Transaction transaction(database);
-    database.run("INSERT INTO t VALUES (?)", value);
-    if (value == 2) transaction.commit();
-  }
+  const auto open = [&] { return Database(folder.path() / "a.db", Database::Mode::read_write); };
+  open().execute("CREATE TABLE t (i)");
+  open().execute("BEGIN IMMEDIATE; INSERT INTO t VALUES (1)");
+  open().execute("BEGIN IMMEDIATE; INSERT INTO t VALUES (2); COMMIT");
+  const Database database = open();
   Statement row = database.query("SELECT sum(i) FROM t");
   ASSERT_TRUE(row.step());
   EXPECT_EQ(row.integer(0), 2);
