@@ -228,6 +228,38 @@ std::optional<std::int64_t> YamlNode::integer() const {
   return value;
 }
 
+std::size_t YamlNode::choice(const std::vector<std::string>& names, std::string_view what) const {
+  const auto found = std::ranges::find(names, scalar());
+  if (found == names.end())
+    fail(fmt::format("unknown {} '{}'; {}", what, text, suggest(text, names)));
+  return found - names.begin();
+}
+
+std::vector<std::int64_t> YamlNode::range(std::size_t most) const {
+  allow_keys({"from", "to", "step", "times"});
+  const auto has = [&](const char* name) { return !(*this)[name].is_null(); };
+  const auto number = [&](const char* name) {
+    const auto value = required(name).integer();
+    if (!value) (*this)[name].fail(fmt::format("'{}' must be a whole number", name));
+    return *value;
+  };
+  const bool geometric = has("times");
+  if (geometric && has("step")) fail("give either 'step' or 'times', not both");
+  const std::int64_t from = number("from"), to = number("to");
+  const std::int64_t by = geometric ? number("times") : has("step") ? number("step") : 1;
+  if (geometric && (by < 2 || from < 1)) fail("'times' must be 2 or more, and 'from' 1 or more");
+  if (by < 1) fail("'step' must be 1 or more");
+
+  std::vector<std::int64_t> values;
+  for (std::int64_t value = from; value <= to && values.size() <= most;) {
+    values.push_back(value);
+    if (geometric ? __builtin_mul_overflow(value, by, &value)
+                  : __builtin_add_overflow(value, by, &value))
+      break;
+  }
+  return values;
+}
+
 std::span<const YamlNode> YamlNode::items() const {
   if (kind == Kind::list || is_null()) return children;
   return {this, 1};

@@ -28,6 +28,11 @@ struct YamlNode {
   [[nodiscard]] const std::string& scalar() const;
   /// Nothing unless this is an unquoted whole number.
   [[nodiscard]] std::optional<std::int64_t> integer() const;
+  /// The place of this value among `names`. `what` is their kind: "role".
+  [[nodiscard]] std::size_t choice(const std::vector<std::string>& names,
+                                   std::string_view what) const;
+  /// The numbers of {from, to, step or times}. It stops at one more than `most`.
+  [[nodiscard]] std::vector<std::int64_t> range(std::size_t most) const;
   /// A single value counts as a list of one, and null as an empty list.
   [[nodiscard]] std::span<const YamlNode> items() const;
   /// Null counts as an empty map.

@@ -9,7 +9,6 @@
 
 #include "jit/base/error.hpp"
 #include "jit/base/limits.hpp"
-#include "jit/base/suggest.hpp"
 #include "jit/problem/fields.hpp"
 #include "jit/strategy/operation_definition.hpp"
 
@@ -36,15 +35,6 @@ std::string read_target(const YamlNode& node) {
   }
 }
 
-std::size_t read_choice(const YamlNode& node, const std::vector<std::string>& names,
-                        std::string_view what) {
-  const auto found = std::ranges::find(names, node.scalar());
-  if (found == names.end()) {
-    node.fail(fmt::format("unknown {} '{}'; {}", what, node.text, suggest(node.text, names)));
-  }
-  return found - names.begin();
-}
-
 Value read_value(const YamlNode& node) {
   const std::string& text = node.scalar();
   if (const auto number = node.integer()) return *number;
@@ -63,39 +53,11 @@ Value read_value(const YamlNode& node) {
   return text;
 }
 
-std::vector<Value> read_range(const YamlNode& node) {
-  node.allow_keys({"from", "to", "step", "times"});
-  const auto number = [&](const char* key) {
-    const auto value = node.required(key).integer();
-    if (!value) node[key].fail(fmt::format("'{}' must be a whole number", key));
-    return *value;
-  };
-  const bool geometric = !node["times"].is_null();
-  const bool has_step = !node["step"].is_null();
-  const std::int64_t times = geometric ? number("times") : 1;
-  const std::int64_t step = has_step ? number("step") : geometric ? 0 : 1;
-  const std::int64_t last = number("to");
-  std::int64_t value = number("from");
-  if (geometric && has_step) node.fail("give either 'step' or 'times', not both");
-  if (geometric && (times < 2 || value < 1))
-    node.fail("'times' must be 2 or more, and 'from' 1 or more");
-  if (!geometric && step < 1) node.fail("'step' must be 1 or more");
-
-  std::vector<Value> values;
-  while (value <= last && values.size() <= limits::kParameterValues) {
-    values.emplace_back(value);
-    if (__builtin_mul_overflow(value, times, &value) ||
-        __builtin_add_overflow(value, step, &value)) {
-      break;
-    }
-  }
-  return values;
-}
-
 std::vector<Value> read_values(const YamlNode& node) {
   std::vector<Value> values;
   if (node.kind == YamlNode::Kind::map) {
-    values = read_range(node);
+    for (const std::int64_t value : node.range(limits::kParameterValues))
+      values.emplace_back(value);
   } else {
     for (const YamlNode& item :
          node.items().first(std::min(node.items().size(), limits::kParameterValues + 1))) {
@@ -225,7 +187,7 @@ void read_definition(const YamlNode& root, Strategy& strategy, StrategyDefinitio
   if (!root["target"].is_null()) definition.target = read_target(root["target"]);
   for (const YamlNode& item : root["supports"].items()) {
     const std::vector<std::string> features = feature_names();
-    definition.supports.push_back(features[read_choice(item, features, "feature")]);
+    definition.supports.push_back(features[item.choice(features, "feature")]);
   }
 
   Program& program = definition.program;
@@ -238,8 +200,7 @@ void read_definition(const YamlNode& root, Strategy& strategy, StrategyDefinitio
                    definition.derived_names.end());
   for (const YamlNode& item : root["retired"].items()) strategy.retired.push_back(item.scalar());
   for (const YamlNode& item : root["label"].items()) {
-    definition.label.push_back(
-        own_names[read_choice(item, own_names, "parameter or derived name")]);
+    definition.label.push_back(own_names[item.choice(own_names, "parameter or derived name")]);
   }
   read_applies(root["applies"], definition);
   definition.constraints = read_conditions(root["constraints"], program);

@@ -12,7 +12,6 @@
 
 #include "jit/base/error.hpp"
 #include "jit/base/hash.hpp"
-#include "jit/base/suggest.hpp"
 #include "jit/expression/evaluator.hpp"
 #include "jit/strategy/launch_definition.hpp"
 
@@ -51,15 +50,10 @@ std::string read_count(const YamlNode& node, const std::shared_ptr<Program>& pro
 std::string read_buffer(const YamlNode& node, Operation& operation,
                         const std::shared_ptr<Program>& program) {
   node.allow_keys({"role", "type", "elements", "indices", "distinct_indices", "offsets"});
-  const std::vector<std::string> roles{"in", "out", "inout"};
   const YamlNode& role = node.required("role");
-  const auto found = std::ranges::find(roles, role.scalar());
-  if (found == roles.end()) {
-    role.fail(fmt::format("unknown role '{}'; {}", role.text, suggest(role.text, roles)));
-  }
   Operation::Declared& buffer = operation.buffers.emplace_back();
   buffer.name = node.key;
-  buffer.role = static_cast<Role>(found - roles.begin());
+  buffer.role = static_cast<Role>(role.choice({"in", "out", "inout"}, "role"));
   buffer.dtype = read_type(node.required("type"));
   std::string counts = read_count(node.required("elements"), program, buffer.elements);
   for (const auto& [key, content] : {std::pair{"indices", Content::indices},

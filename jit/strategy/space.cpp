@@ -56,6 +56,7 @@ class Walk {
     for (std::size_t i = levels_.size() - 1; i-- > 0;) {
       levels_[i].combinations = levels_[i + 1].combinations * (levels_[i].end - levels_[i].begin);
     }
+    space_.combinations = levels_[0].combinations;
     add_conditions(definition_.constraints);
     add_conditions(focus);
   }

@@ -30,6 +30,7 @@ struct Space {
   std::vector<Point> points;              ///< Ascending, never empty.
   std::vector<std::int64_t> estimate_ns;  ///< One for each point; empty without an `estimate`.
   std::vector<Removal> removals;
+  std::uint64_t combinations = 0;  ///< Of the values that are not pinned, before any condition.
 };
 
 struct SpaceOptions {

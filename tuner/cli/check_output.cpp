@@ -108,8 +108,8 @@ void print_text(const tuner::CheckReport& report) {
   print_safely("{} on {}, for {}\n{} in {}, of {}\ndefault: {}\n", report.space.strategy->name,
                jit::arch_name(report.device.arch), jit::describe(report.problem),
                counted(report.space.points.size(), "configuration"),
-               counted(report.binaries, "binary"), counted(report.combinations, "combination"),
-               jit::to_text(report.first));
+               counted(report.binaries, "binary"),
+               counted(report.space.combinations, "combination"), jit::to_text(report.first));
   print_removals(report.space.removals);
   if (report.refused_launch) {
     print_safely("\nA launch would be refused; a constraint can rule it out:\n{}\n",
@@ -126,7 +126,7 @@ void print_json(const tuner::CheckReport& report) {
   emit({{"strategy", report.space.strategy->name},
         {"problem", report.problem},
         {"arch", jit::arch_name(report.device.arch)},
-        {"combinations", report.combinations},
+        {"combinations", report.space.combinations},
         {"configurations", report.space.points.size()},
         {"binaries", report.binaries},
         {"default", jit::config_to_json(report.first)},

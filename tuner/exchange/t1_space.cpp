@@ -125,9 +125,7 @@ T1Report check_t1_space(const std::filesystem::path& file, const std::vector<std
     const jit::Configuration pinned = resolve_pins(*strategy, pins);
     jit::Space space = jit::enumerate_space(strategy, problem_from_fields({{"shape", "1x1x1"}}),
                                             jit::typical_device(90), {.pinned = pinned});
-    for (const jit::Parameter& parameter : strategy->parameters) {
-      if (!pinned.contains(parameter.name)) report.combinations *= parameter.values.size();
-    }
+    report.combinations = space.combinations;
     report.configurations = space.points.size();
     report.removals = std::move(space.removals);
   } catch (const std::exception& error) {

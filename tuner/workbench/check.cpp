@@ -173,10 +173,6 @@ CheckReport check_space(const jit::StrategyPtr& strategy, const std::vector<std:
   report.problem = problem;
   report.device = device;
   report.space = jit::enumerate_space(strategy, problem, device, {.pinned = pinned});
-  report.combinations = 1;
-  for (const jit::Parameter& parameter : strategy->parameters) {
-    if (!pinned.contains(parameter.name)) report.combinations *= parameter.values.size();
-  }
   report.binaries = map_binaries(report.space, problem, device).keys.size();
   report.refused_launch = find_refused_launch(report);
 

@@ -39,7 +39,6 @@ struct CheckReport {
   jit::Problem problem;
   jit::Device device;
   jit::Space space;
-  std::uint64_t combinations = 0;  ///< Of the values, before any condition.
   std::size_t binaries = 0;
   /// The default, or the nearest to it that has the pinned values.
   jit::Configuration first;

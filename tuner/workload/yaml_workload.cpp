@@ -32,30 +32,11 @@ bool has(const Axes& axes, const std::string& name) {
   node.fail(fmt::format("more than {} problems; use larger steps", limits::kProblems));
 }
 
-std::int64_t whole_number(const YamlNode& node) {
-  const auto number = node.integer();
-  if (!number) node.fail(fmt::format("{} is '{}'; write a whole number", node.key, node.text));
-  return *number;
-}
-
 void add_range(const YamlNode& range, std::vector<std::string>& values) {
-  range.allow_keys({"from", "to", "step", "times"});
-  const bool geometric = !range["times"].is_null();
-  if (geometric && !range["step"].is_null()) range.fail("a range has a step or times, not both");
-  const std::int64_t from = whole_number(range.required("from"));
-  const std::int64_t to = whole_number(range.required("to"));
-  const YamlNode& stride = range[geometric ? "times" : "step"];
-  const std::int64_t by = stride.is_null() ? 1 : whole_number(stride);
-  const std::int64_t least = geometric ? 1 : 0;
-  if (from < least || to < from || by <= least) {
-    range.fail(geometric ? "this range needs 1 <= from <= to, and times of 2 or more"
-                         : "this range needs 0 <= from <= to, and a step of 1 or more");
-  }
-  for (std::int64_t value = from;; value = geometric ? value * by : value + by) {
-    if (values.size() >= limits::kProblems) fail_too_many(range);
-    values.push_back(std::to_string(value));
-    if (value > (geometric ? to / by : to - by)) return;
-  }
+  const std::vector<std::int64_t> numbers = range.range(limits::kProblems);
+  if (numbers.empty() || numbers[0] < 0) range.fail("this range needs 0 <= from <= to");
+  if (values.size() + numbers.size() > limits::kProblems) fail_too_many(range);
+  for (const std::int64_t number : numbers) values.push_back(std::to_string(number));
 }
 
 /// Gives an InputError the node's line.

@@ -205,22 +205,25 @@ problems:
 }
 
 TEST(YamlWorkload, ErrorsNameTheLineAndTheCause) {
-  expect_errors("w.yaml",
-                {
-                    {"[]", ": lists no problems"},
-                    {"problem: []", ":1: unknown key 'problem'; did you mean 'problems'?"},
-                    {"- shape: 1x1x1\n- shape: 1x1x1\n  dtyp: f16", ":3: unknown key 'dtyp'"},
-                    {"- shape: 1x1x1\n- {m: 1, n: 1}", ":2: k is missing"},
-                    {"- {m: 1, M: 2}", ":1: m is given twice"},
-                    {"- {m: [4,096], n: 1, k: 1}", ":1: m has '4,096'; write numbers in plain"},
-                    {"- {shape: 1x1x1, dtype: ''}", ":1: dtype is empty"},
-                    {"- {m: [], n: 1, k: 1}", ":1: m is empty"},
-                    {"- {m: {from: 0, to: 8, times: 2}}", ":1: this range needs 1 <= from"},
-                    {"- {m: {from: 1, to: 9000000000000000000}}", ":1: more than 100000 problems"},
-                    {"- {m: &r {from: 1, to: 999}, n: *r, k: *r}", ":1: more than 100000 problems"},
-                    {"- shape: 1x1x1\n---\n- shape: 2x2x2", ":3: a second YAML document"},
-                    {std::string(100'000, '['), ":1: nested more than"},
-                });
+  expect_errors(
+      "w.yaml",
+      {
+          {"[]", ": lists no problems"},
+          {"problem: []", ":1: unknown key 'problem'; did you mean 'problems'?"},
+          {"- shape: 1x1x1\n- shape: 1x1x1\n  dtyp: f16", ":3: unknown key 'dtyp'"},
+          {"- shape: 1x1x1\n- {m: 1, n: 1}", ":2: k is missing"},
+          {"- {m: 1, M: 2}", ":1: m is given twice"},
+          {"- {m: [4,096], n: 1, k: 1}", ":1: m has '4,096'; write numbers in plain"},
+          {"- {shape: 1x1x1, dtype: ''}", ":1: dtype is empty"},
+          {"- {m: [], n: 1, k: 1}", ":1: m is empty"},
+          {"- {m: {from: 0, to: 8, times: 2}}", ":1: 'times' must be 2 or more, and 'from'"},
+          {"- {m: {from: 8, to: 1}}", ":1: this range needs 0 <= from <= to"},
+          {"- {alpha: {from: -1, to: 1}}", ":1: this range needs 0 <= from <= to"},
+          {"- {m: {from: 1, to: 9000000000000000000}}", ":1: more than 100000 problems"},
+          {"- {m: &r {from: 1, to: 999}, n: *r, k: *r}", ":1: more than 100000 problems"},
+          {"- shape: 1x1x1\n---\n- shape: 2x2x2", ":3: a second YAML document"},
+          {std::string(100'000, '['), ":1: nested more than"},
+      });
 }
 
 /// One "calls x problem" for each row, then what was left out, or the error. Without the folder.
