@@ -1,5 +1,4 @@
-#include "tuner/cli/bench_output.hpp"
-
+// What `bench` prints.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 
 #include "tuner/bench/summary.hpp"
 #include "tuner/cli/json_output.hpp"
+#include "tuner/cli/output.hpp"
 #include "tuner/cli/table.hpp"
 
 namespace tilesmith::cli {

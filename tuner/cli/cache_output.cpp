@@ -1,8 +1,8 @@
-#include "tuner/cli/cache_output.hpp"
-
+// What `cache` prints.
 #include <fmt/format.h>
 
 #include "tuner/cli/json_output.hpp"
+#include "tuner/cli/output.hpp"
 #include "tuner/cli/table.hpp"
 #include "tuner/trials/conditions.hpp"
 #include "tuner/trials/figures.hpp"

@@ -1,11 +1,11 @@
-#include "tuner/cli/check_output.hpp"
-
+// What `check` prints.
 #include <fmt/format.h>
 
 #include <map>
 #include <set>
 
 #include "tuner/cli/json_output.hpp"
+#include "tuner/cli/output.hpp"
 #include "tuner/cli/table.hpp"
 
 namespace tilesmith::cli {

@@ -12,7 +12,6 @@
 #include "jit/base/error.hpp"
 #include "jit/base/suggest.hpp"
 #include "jit/launch/driver.hpp"
-#include "tuner/cli/operation_inputs.hpp"
 #include "tuner/compile/compile_pool.hpp"
 #include "tuner/files/cache_files.hpp"
 #include "tuner/search/pins.hpp"
@@ -181,10 +180,6 @@ std::vector<tuner::WorkloadRow> own_shard(const Arguments& arguments,
                arguments.shard);
   }
   return own;
-}
-
-std::vector<jit::StrategyPtr> strategies(const Arguments& arguments) {
-  return strategies(arguments, {});
 }
 
 std::vector<jit::StrategyPtr> strategies(const Arguments& arguments,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,11 @@ void check_not_a_cache_file(const Arguments& arguments, const std::string& flag,
 /// Before the work, so that a mistyped name costs neither that nor another file. Changes no file.
 void check_outputs(const Arguments& arguments);
 
+/// For --operation, else for the operation of `spaces`, which are those of --space. Nothing if the
+/// problem is a GEMM, or is to come from a workload.
+std::optional<jit::Problem> operation_problem(const Arguments& arguments,
+                                              const std::vector<jit::StrategyPtr>& spaces);
+
 /// The problem of the flags, else the workload's rows in the chosen groups; over --tokens.
 std::vector<tuner::WorkloadRow> unsharded_rows(const Arguments& arguments);
 /// Of those, this shard's.
@@ -32,11 +38,10 @@ std::vector<tuner::WorkloadRow> rows(const Arguments& arguments);
 std::vector<tuner::WorkloadRow> own_shard(const Arguments& arguments,
                                           const std::vector<tuner::WorkloadRow>& rows);
 
-/// Those of --space, else the built-in ones; of these, the ones that list every pinned value.
-std::vector<jit::StrategyPtr> strategies(const Arguments& arguments);
-/// The same, but of the built-in ones only those for the rows' operations.
+/// Those of --space, else the built-in ones for the operations of `rows`, or all if there are no
+/// rows. Of these, the ones that list every pinned value.
 std::vector<jit::StrategyPtr> strategies(const Arguments& arguments,
-                                         const std::vector<tuner::WorkloadRow>& rows);
+                                         const std::vector<tuner::WorkloadRow>& rows = {});
 
 /// So that a mistake in a strategy file is reported even where there is no GPU.
 void check_spaces(const std::vector<jit::StrategyPtr>& strategies,

@@ -1,5 +1,4 @@
-#include "tuner/cli/operation_inputs.hpp"
-
+// The problem that --operation, --size and --dtype stand for.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -1,5 +1,4 @@
-#include "tuner/cli/query_output.hpp"
-
+// What `query` prints.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <string>
 
 #include "tuner/cli/json_output.hpp"
+#include "tuner/cli/output.hpp"
 #include "tuner/cli/table.hpp"
 #include "tuner/trials/figures.hpp"
 

@@ -1,11 +1,11 @@
-#include "tuner/cli/tune_output.hpp"
-
+// What `tune` prints.
 #include <fmt/format.h>
 
 #include <array>
 #include <map>
 
 #include "tuner/cli/json_output.hpp"
+#include "tuner/cli/output.hpp"
 #include "tuner/cli/table.hpp"
 #include "tuner/trials/figures.hpp"
 

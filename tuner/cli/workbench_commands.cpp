@@ -8,7 +8,6 @@
 #include "jit/base/error.hpp"
 #include "tuner/cli/commands.hpp"
 #include "tuner/cli/inputs.hpp"
-#include "tuner/cli/operation_inputs.hpp"
 #include "tuner/cli/output.hpp"
 #include "tuner/cli/progress_bar.hpp"
 #include "tuner/workbench/emit.hpp"
