@@ -95,6 +95,11 @@ CLI::Option* add_tokens(CLI::App& command, Arguments& arguments) {
       ->type_name("FROM-TO");
 }
 
+void add_no_between(CLI::App& command, Arguments& arguments) {
+  command.add_flag("--no-between", arguments.no_between,
+                   "Add no problems between doubling values of m");
+}
+
 void add_groups(CLI::App& command, Arguments& arguments) {
   add_repeatable(command, "--group", arguments.groups, "NAME",
                  "Only this group of the workload; repeatable");
@@ -176,8 +181,7 @@ void add_tune_flags(CLI::App& tune, Arguments& arguments) {
   tune.add_option("--devices", arguments.devices, "GPUs to share the work, such as 0,1 or all")
       ->type_name("LIST");
   tune.add_flag("--no-vendor", arguments.no_vendor, "Do not time cuBLASLt beside the winners");
-  tune.add_flag("--no-between", arguments.no_between,
-                "Add no problems between doubling values of m");
+  add_no_between(tune, arguments);
   tune.add_flag("--force", arguments.force, "Search on, even where there is nothing to do");
   tune.add_flag("--retry-failed", arguments.retry_failed, "Like --force, and repeat failed trials");
   tune.add_flag("--no-shipped", arguments.no_shipped, "Do not start from the shipped winners");
@@ -337,6 +341,7 @@ Arguments parse_arguments(int argc, char** argv) {
   workload.add_option("FILE", arguments.workload, "A CSV or YAML file, or a built-in name")
       ->required();
   add_groups(workload, arguments);
+  add_no_between(workload, arguments);
   CLI::App& cache = add_command(app, "cache", nullptr, "Show, merge, check and trim what is tuned");
   cache.require_subcommand(1);
   add_arch(add_command(cache, "list", cache_list_command, "One line for each winner"), arguments);

@@ -72,6 +72,9 @@ TEST_F(TokensFlag, IsCheckedBeforeAnyWork) {
   EXPECT_EQ(rows.back()["m"], 4096);
   EXPECT_EQ(rows.back()["group"], "up");
 
+  const Json sparse =
+      run("workload --json --tokens 1-4096 --no-between " + file).json()["problems"];
+  EXPECT_LT(sparse.size(), rows.size());
   const Ran tuned = run("tune --tokens 1-4096 " + file);
   EXPECT_EQ(tuned.status, 3);
   EXPECT_FALSE(has(tuned.err, "between the doubling"));
