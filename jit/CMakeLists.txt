@@ -30,3 +30,15 @@ file(GLOB_RECURSE spaces CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/search_spaces/*
      ${PROJECT_SOURCE_DIR}/search_spaces/*.csv)
 tilesmith_embed(tilesmith_jit FUNCTION tilesmith::jit::builtin_files BASE ${PROJECT_SOURCE_DIR}
                 FILES ${templates} ${spaces})
+
+list(FILTER spaces INCLUDE REGEX "[.]yaml$")
+add_executable(preparse_yaml ${PROJECT_SOURCE_DIR}/cmake/preparse_yaml.cpp
+               base/hash.cpp base/suggest.cpp base/text_file.cpp base/yaml.cpp)
+set_target_properties(preparse_yaml PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(preparse_yaml PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(preparse_yaml PRIVATE fmt::fmt ${yaml_target})
+set(trees ${CMAKE_CURRENT_BINARY_DIR}/yaml_trees)
+add_custom_command(OUTPUT ${trees} COMMAND preparse_yaml ${trees} ${spaces}
+                   DEPENDS preparse_yaml ${spaces} VERBATIM)
+tilesmith_embed(tilesmith_jit FUNCTION tilesmith::jit::preparsed_files
+                BASE ${CMAKE_CURRENT_BINARY_DIR} FILES ${trees})

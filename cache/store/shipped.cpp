@@ -45,17 +45,22 @@ std::string shipped_line(const Entry& entry) {
 std::vector<ShippedWinner> parse_shipped(std::string_view text, const std::string& file_name) {
   std::vector<ShippedWinner> winners;
   std::istringstream lines{std::string(text)};
+  std::map<std::string, jit::Device>
+      devices;  // By their text: a quarter of each line, and its end.
   int number = 0;
   for (std::string line; std::getline(lines, line);) {
     ++number;
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     try {
-      const json object = json::parse(line);
-      winners.push_back(
-          {jit::completed(object.at("problem").get<jit::Problem>()),
-           object.at("device").get<jit::Device>(), object.at("strategy").get<std::string>(),
-           jit::config_from_json(object.at("config")), object.at("time_us").get<double>(),
-           object.value("general", false), object.value("vendor_us", 0.0)});
+      const std::size_t end = line.rfind(',', line.rfind("\"device\""));
+      const auto [device, is_new] = devices.try_emplace('{' + line.substr(end + 1));
+      if (is_new) json::parse(device->first).at("device").get_to(device->second);
+      const json object = json::parse(line.substr(0, end) + '}');
+      winners.push_back({object.at("problem").get<jit::Problem>(), device->second,
+                         object.at("strategy").get<std::string>(),
+                         jit::config_from_json(object.at("config")),
+                         object.at("time_us").get<double>(), object.value("general", false),
+                         object.value("vendor_us", 0.0)});
     } catch (const std::exception& error) {
       throw jit::InputError(fmt::format("{}:{}: {}", file_name, number, error.what()));
     }

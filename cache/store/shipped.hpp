@@ -27,7 +27,7 @@ const std::vector<ShippedWinner>& shipped_winners(int arch);
 /// An entry as one line of cache/tuned/sm_XX.jsonl, without the newline.
 std::string shipped_line(const Entry& entry);
 
-/// Reads such lines. Throws InputError with `file_name` and the line.
+/// Reads such lines, which end in their device. Throws InputError with `file_name` and the line.
 std::vector<ShippedWinner> parse_shipped(std::string_view text, const std::string& file_name);
 
 }  // namespace tilesmith::cache

@@ -4,15 +4,49 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <cstring>
 #include <set>
 #include <string_view>
+#include <unordered_map>
+#include <utility>
 
+#include "jit/base/embedded.hpp"
 #include "jit/base/error.hpp"
+#include "jit/base/hash.hpp"
 #include "jit/base/limits.hpp"
 
 namespace tilesmith::jit {
+
+/// One file, from cmake/preparse_yaml.cpp.
+std::span<const EmbeddedFile> preparsed_files();
+
 namespace {
+
+void read_preparsed(YamlNode& node, const char*& at, const std::string& origin) {
+  const auto field = [&] { return std::exchange(at, at + std::strlen(at) + 1); };
+  const char* head = field();
+  node.kind = static_cast<YamlNode::Kind>(head[0] - '0');
+  node.quoted = head[1] == '1';
+  node.place = origin + field();
+  node.key_place = origin + field();
+  node.key = field();
+  node.text = field();
+  node.children.resize(std::stoul(head + 2));
+  for (YamlNode& child : node.children) read_preparsed(child, at, origin);
+}
+
+/// yaml-cpp would take a third of an application's first call, so the build parses the built-in
+/// files. They are known by their text, which also finds the copies that caches hold.
+YamlNode tree_of(const YamlFile& file, YamlOf content = YamlOf::strategy) {
+  const std::string_view trees = preparsed_files()[0].text;
+  const std::string hash = hash_hex(file.text);
+  const std::size_t start = trees.find(hash);
+  if (start == std::string_view::npos) return parse_yaml(file.text, file.location.path, content);
+  const char* at = &trees[start + hash.size()];
+  YamlNode root;
+  read_preparsed(root, at, file.location.path);
+  return root;
+}
 
 // The keys that several files may add to.
 constexpr std::array<std::string_view, 5> kLists{"applies", "supports", "constraints", "focus",
@@ -33,12 +67,12 @@ void merge(YamlNode& into, const YamlNode& more) {
     return;
   }
   if (std::ranges::count(kMaps, more.key) == 0) fail_twice(more, into.key_place);
-  std::map<std::string, std::string> places;
-  for (const YamlNode& entry : into.entries()) places[entry.key] = entry.key_place;
+  std::unordered_map<std::string_view, const YamlNode*> earlier;
+  for (const YamlNode& entry : into.entries()) earlier[entry.key] = &entry;
   for (const YamlNode& entry : more.entries()) {
-    if (places.contains(entry.key)) fail_twice(entry, places[entry.key]);
-    into.children.push_back(entry);
+    if (earlier.contains(entry.key)) fail_twice(entry, earlier[entry.key]->key_place);
   }
+  into.children.insert(into.children.end(), more.children.begin(), more.children.end());
 }
 
 class Composer {
@@ -47,7 +81,7 @@ class Composer {
 
   Composition run(const YamlFile& file, YamlOf content) {
     keep(file);
-    result_.root = parse_yaml(file.text, file.location.path.string(), content);
+    result_.root = tree_of(file, content);
     follow(YamlNode(result_.root["include"]), file.location);
     return std::move(result_);
   }
@@ -75,7 +109,7 @@ class Composer {
       if (!started_.insert(path).second) {
         name.fail(fmt::format("'{}' includes itself, directly or through others", name.text));
       }
-      const YamlNode fragment = parse_yaml(file.text, path);
+      const YamlNode fragment = tree_of(file);
       for (const YamlNode& section : fragment.entries()) add(section);
       follow(fragment["include"], file.location);
       finished_.insert(path);

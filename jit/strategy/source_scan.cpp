@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <unordered_set>
 
 namespace tilesmith::jit {
 namespace {
@@ -13,8 +14,9 @@ std::size_t size_through(std::string_view rest, std::string_view end, std::size_
   return at == std::string_view::npos ? rest.size() : at + end.size();
 }
 
-/// The size of the comment, literal, word or other character at the start of `rest`.
+/// The size of the comment, literal, word, run of spaces or other character at the start of `rest`.
 std::size_t token_size(std::string_view rest) {
+  if (rest[0] == ' ') return std::min(rest.find_first_not_of(' '), rest.size());
   if (rest.starts_with("//")) return size_through(rest, "\n", 2);
   if (rest.starts_with("/*")) return size_through(rest, "*/", 2);
   if (rest.starts_with("##")) return 2;
@@ -40,7 +42,9 @@ std::size_t token_size(std::string_view rest) {
 SourceScan scan_source(std::string_view text) {
   SourceScan scan;
   std::string_view last, before_last;
+  std::unordered_set<std::string_view> words;
   int line = 1;
+  std::size_t counted = 0;  // Where that line was reached.
   for (std::size_t at = 0; at < text.size();) {
     const std::string_view rest = text.substr(at);
     std::string_view token = rest.substr(0, token_size(rest));
@@ -49,13 +53,15 @@ SourceScan scan_source(std::string_view text) {
       const std::size_t end = rest.find_first_of(first == '"' ? "\"\n" : ">\n", 1);
       if (end != std::string_view::npos && rest[end] != '\n') {
         token = rest.substr(0, end + 1);
+        line += static_cast<int>(std::count(&text[counted], &text[at], '\n'));
+        counted = at;
         scan.includes.push_back({at, line, std::string(rest.substr(1, end - 1)), first == '"'});
       }
     } else if (before_last == "_Pragma" && first == '"') {
       // Macros are expanded in a pragma, although it is written as a string.
       scan.identifiers.merge(scan_source(token.substr(1, token.size() - 2)).identifiers);
     } else if (is_word(first)) {
-      scan.identifiers.emplace(token);
+      if (words.insert(token).second) scan.identifiers.emplace(token);
     } else if (token == "##") {
       scan.pastes_tokens = true;
     }
@@ -63,7 +69,6 @@ SourceScan scan_source(std::string_view text) {
       before_last = last;
       last = token;
     }
-    line += static_cast<int>(std::ranges::count(token, '\n'));
     at += token.size();
   }
   return scan;

@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <tuple>
 
+#include "jit/strategy/fragments.hpp"
 #include "jit/strategy/launch.hpp"
 #include "jit/strategy/space.hpp"
 #include "tests/jit/fixture.hpp"
@@ -61,6 +63,32 @@ constraints: [Y != 10])");
 
   ScratchDirectory directory_;
 };
+
+void expect_same_tree(const YamlNode& x, const YamlNode& y) {
+  EXPECT_EQ(std::tie(x.kind, x.place, x.key, x.text, x.quoted),
+            std::tie(y.kind, y.place, y.key, y.text, y.quoted));
+  if (!x.key.empty()) {
+    EXPECT_EQ(x.key_place, y.key_place);
+  }
+  ASSERT_EQ(x.children.size(), y.children.size()) << x.place;
+  for (std::size_t i = 0; i < x.children.size(); ++i)
+    expect_same_tree(x.children[i], y.children[i]);
+}
+
+TEST(BuiltInFiles, TheTreesFromTheBuildAreTheParsers) {
+  const auto edited = [](YamlFile file) {
+    file.text += "# Now it is not known by its text.\n";
+    return file;
+  };
+  const auto read_edited = [&](const YamlNode& name, const Location& from) {
+    return edited(read_fragment(name, from));
+  };
+  for (const EmbeddedFile& builtin : list_builtin_files("search_spaces")) {
+    const YamlFile file{{builtin.path, true}, std::string(builtin.text)};
+    expect_same_tree(compose(file, read_fragment, YamlOf::strategy).root,
+                     compose(edited(file), read_edited, YamlOf::strategy).root);
+  }
+}
 
 TEST_F(Fragments, FollowTheirFileInOrderAndCountOnce) { expect_nested(load_nested()); }
 
