@@ -1,5 +1,5 @@
 /* The C header from a C compiler, against the shared library, with no CUDA header and no GPU. */
-#define _POSIX_C_SOURCE 200112L /* NOLINT(bugprone-reserved-identifier): asks for setenv. */
+#define _POSIX_C_SOURCE 200112L /* NOLINT(*-reserved-macro-identifier): asks for setenv. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <tilesmith/tilesmith.h>
