@@ -46,12 +46,12 @@ cache::Entry parse_winner(JsonObject line) {
     throw jit::InputError("the device needs its 'arch', such as 90");
   }
   const cache::RunnerUp winner{line.text("strategy"), jit::config_from_json(line.at("config")),
-                               line.number("time_us")};
-  const double vendor_us = line.number("vendor_us", 0);
+                               line.get<double>("time_us")};
+  const double vendor_us = line.get("vendor_us", 0.0);
   if (std::min(winner.time_us, vendor_us) < 0 || std::max(winner.time_us, vendor_us) > 1e12) {
     throw jit::InputError("a winner needs a time_us and vendor_us from 0 to 10^12");
   }
-  const bool general = line.flag("general");
+  const bool general = line.get("general", false);
   line.note_unread({"about"});
   return bare_entry(problem, device, winner, general, vendor_us);
 }
@@ -152,14 +152,6 @@ void edit_imports(const fs::path& directory, int arch, const std::function<void(
   replacement.commit();
 }
 
-std::map<std::string, cache::Entry> entries_by_key(const fs::path& directory, int arch) {
-  std::map<std::string, cache::Entry> by_key;
-  for (const cache::Entry& entry : cache::read_entries(directory, arch)) {
-    by_key[key_of(entry)] = entry;
-  }
-  return by_key;
-}
-
 }  // namespace
 
 cache::Entry bare_entry(const jit::Problem& problem, const jit::Device& device,
@@ -210,7 +202,7 @@ ImportReport import_winners(const fs::path& directory, const std::vector<std::st
     }
   }
   for (const auto& [arch, offered] : by_arch) {
-    const auto tuned = entries_by_key(directory, arch);
+    const auto tuned = cache::entries_by_key(directory, arch);
     std::set<std::string> keys;
     for (const cache::Entry& entry : offered) keys.insert(key_of(entry));
     report.problems += keys.size();
@@ -223,7 +215,7 @@ ImportReport import_winners(const fs::path& directory, const std::vector<std::st
 }
 
 std::size_t prune_imports(const fs::path& directory, int arch) {
-  const auto tuned = entries_by_key(directory, arch);
+  const auto tuned = cache::entries_by_key(directory, arch);
   std::size_t dropped = 0;
   edit_imports(directory, arch, [&](Entries& entries) {
     dropped = std::erase_if(entries, [&](const cache::Entry& imported) {
