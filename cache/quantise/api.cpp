@@ -74,7 +74,8 @@ const tilesmith_weight_arrays& checked_checkpoint(const tilesmith_weight_arrays*
                                                   bool written) {
   const tilesmith_weight_arrays& arrays = required(given, "checkpoint");
   const auto check = [&](const char* name, const void* pointer, const Table& table) {
-    const int align = table.bits == 4 && written ? 4 : std::max(table.bits / 8, 1);
+    const int align =
+        table.borrows() || (table.bits == 4 && written) ? 4 : std::max(table.bits / 8, 1);
     check_array("checkpoint.", name, pointer, table.lines > 0, align);
   };
   check("codes", arrays.codes, tables.codes);
@@ -221,7 +222,7 @@ tilesmith_status tilesmith_weight_fill(const tilesmith_weight* weight,
     check_struct_size("operands", operands->struct_size,
                       offsetof(tilesmith_operands, zero_b) + sizeof operands->zero_b);
     operands->b = required(packed, "packed").codes;
-    operands->scale_b = packed->scales;
+    operands->scale_b = static_cast<const float*>(packed->scales);
     operands->zero_b = packed->zeros;
   });
 }

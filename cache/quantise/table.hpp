@@ -25,7 +25,12 @@ struct Table {
   Order order = Order::by_line;
   int bits = 8;  ///< Of an entry: 4, 8, 16 or 32.
   jit::DType type = jit::DType::u8;
-  int offset = 0;  ///< What was added to each entry, wrapping round.
+  /// What was added to each entry. A byte wraps round; a nibble borrows from the next in its word.
+  int offset = 0;
+
+  [[nodiscard]] TILESMITH_HOST_DEVICE constexpr bool borrows() const {
+    return bits == 4 && offset != 0;
+  }
 
   [[nodiscard]] constexpr std::int64_t bytes() const { return lines * width * (bits / 4) / 2; }
 

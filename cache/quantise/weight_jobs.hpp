@@ -20,27 +20,28 @@ struct TableAt {
     const std::int64_t at = index(line, place);
     if (table.bits == 32) return static_cast<const std::uint32_t*>(data)[at];
     if (table.bits == 16) return static_cast<const std::uint16_t*>(data)[at];
-    return jit::code_at(data, at, table.bits) - table.offset;
+    if (!table.borrows()) return jit::code_at(data, at, table.bits) - table.offset;
+    const std::uint32_t word = static_cast<const std::uint32_t*>(data)[at / 8];
+    return (word - table.offset * 0x11111111U) >> (at % 8 * 4) & 15U;
   }
 
   /// A table of 4-bit entries must start as zeros: other threads fill the rest of each byte.
   TILESMITH_HOST_DEVICE void write(std::int64_t line, std::int64_t place,
                                    std::uint32_t entry) const {
     const std::int64_t at = index(line, place);
-    entry += table.offset;
     if (table.bits == 32) {
       static_cast<std::uint32_t*>(data)[at] = entry;
     } else if (table.bits == 16) {
       static_cast<std::uint16_t*>(data)[at] = entry;
     } else if (table.bits == 8) {
-      static_cast<std::uint8_t*>(data)[at] = entry;
+      static_cast<std::uint8_t*>(data)[at] = entry + table.offset;
     } else {
       std::uint32_t* const word = static_cast<std::uint32_t*>(data) + at / 8;
-      const std::uint32_t nibble = (entry & 15U) << (at % 8 * 4);
+      const std::uint32_t nibble = ((entry & 15U) + table.offset) << (at % 8 * 4);
 #ifdef __CUDA_ARCH__
-      atomicOr(word, nibble);
+      atomicAdd(word, nibble);
 #else
-      *word |= nibble;
+      *word += nibble;
 #endif
     }
   }

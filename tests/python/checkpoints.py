@@ -23,6 +23,7 @@ class Case:
     zeros: bool = False
     g_idx: str = ""  # Or "sorted" or "shuffled".
     dtype: torch.dtype = torch.float16
+    least_zero: int = 0
 
     def __str__(self):
         parts = (self.format, self.b_dtype, self.group, "zeros" * self.zeros, self.g_idx)
@@ -71,7 +72,7 @@ class Weight:
         self.exponents = draw(-3, 0, int(lines[-1]) + 1, k // size) * (case.group != "none")
         self.zeros = torch.full((n, k // size), 8)
         if case.zeros:
-            self.zeros = draw(0, 16, n, k // size) + (case.format == "gptq")
+            self.zeros = draw(case.least_zero, 16, n, k // size)
         self.codes = draw(-128, 128, n, k) if case.b_dtype == "i8" else draw(0, 16, n, k)
 
         if case.b_dtype == "e4m3":
@@ -90,7 +91,7 @@ class Weight:
             scales = scales.view(1)
 
         if case.format in ("gptq", "gptq_v2"):
-            stored = words(zeros.T - int(case.format == "gptq"), 1)
+            stored = words(zeros.T, 1) - 0x11111111 * (case.format == "gptq")
             arrays = dict(qweight=words(codes.T, 0), scales=scales.T, qzeros=stored)
         elif case.format == "awq":
             qweight, qzeros = (words(x.T, 1, (0, 2, 4, 6, 1, 3, 5, 7)) for x in (codes, zeros))

@@ -44,8 +44,16 @@ def digest(arrays):
 
 # The digests are of what each format's own library packed from `Weight(case, 64, 256)`.
 LIBRARIES = [
-    ("auto-gptq 0.7.1", Case("gptq", zeros=True, g_idx="shuffled"), "10f254a017ed3c9b"),
-    ("auto-gptq 0.7.1", Case("gptq", group="row", zeros=True, g_idx="sorted"), "a7739c73a3cfaf52"),
+    (
+        "auto-gptq 0.7.1",
+        Case("gptq", zeros=True, g_idx="shuffled", least_zero=1),
+        "19579b3936b696c1",
+    ),
+    (
+        "auto-gptq 0.7.1",
+        Case("gptq", group="row", zeros=True, g_idx="sorted", least_zero=1),
+        "97f6bf512a8bf4cb",
+    ),
     (
         "GPTQModel 7.7.0",
         Case("gptq_v2", group=64, zeros=True, g_idx="shuffled"),
@@ -80,6 +88,13 @@ def test_reads_what_the_formats_own_library_packed(library, case, expected):
     assert_rounds_to(dequantise(tilesmith.pack(weight.arrays(), case.format)), weight.values)
 
 
+def test_a_gptq_zero_point_of_0_has_borrowed_from_its_neighbour():
+    arrays = Weight(Case("gptq", group="row", zeros=True), 16, 64).arrays()
+    arrays["qzeros"] = torch.tensor([[0x7777776F, -0x11111111]], dtype=torch.int32)
+    zeros = tilesmith.unpack(tilesmith.pack(arrays, "gptq"), plain=True)["zeros"]
+    assert zeros.flatten().tolist() == [0] + [8] * 7 + [0] * 8
+
+
 def test_every_bit_of_a_scale_and_of_a_code_comes_back():
     codes = torch.arange(256, dtype=torch.uint8).repeat(1 << 12).view(1 << 14, 64).view(FP8)
     for dtype in (torch.float16, torch.bfloat16):
@@ -92,7 +107,6 @@ def test_any_weight_unpacks_to_the_plain_format():
     weight = Weight(PERMUTED)
     plain = tilesmith.unpack(tilesmith.pack(weight.arrays(), "gptq"), plain=True)
     assert torch.equal(plain["codes"], weight.codes) and torch.equal(plain["zeros"], weight.zeros)
-    assert plain["zeros"].max() == 16
     assert_rounds_to(dequantise(tilesmith.pack(plain, "plain")), weight.values)
 
 

@@ -158,9 +158,9 @@ struct Checkpoint {
     if (weight.format == TILESMITH_PLAIN) return zeros[column * groups + group];
     if (weight.format == TILESMITH_COMPRESSED_TENSORS)
       return static_cast<float>(nibble(zeros, column / 8 * groups + group, column % 8));
-    const unsigned stored =
-        nibble(zeros, (group * weight.n + column) / 8, is_gptq() ? column % 8 : awq_place(column));
-    return static_cast<float>(stored + (weight.format == TILESMITH_GPTQ ? 1 : 0));
+    const std::uint32_t word = element<std::uint32_t>(zeros, (group * weight.n + column) / 8) +
+                               (weight.format == TILESMITH_GPTQ ? 0x11111111 : 0);
+    return static_cast<float>(word >> 4 * (is_gptq() ? column % 8 : awq_place(column)) & 15);
   }
 
   [[nodiscard]] float factor(std::int64_t column, std::int64_t group) const {
