@@ -203,7 +203,7 @@ Call call_of(const Arguments& given) {
   operands.c = given.c.data();
   operands.bias = given.bias.data();
   operands.scale_a = static_cast<const float*>(given.scale_a.data());
-  operands.scale_b = given.scale_b.data();
+  operands.scale_b = static_cast<const float*>(given.scale_b.data());
 
   if (given.weight) take_weight(call, given, weight_of(*given.weight));
   take_types(problem, given);

@@ -142,9 +142,9 @@ typedef struct tilesmith_operands {
   void* workspace; /* Aligned to 256 bytes. Null: tilesmith allocates it in stream order. */
   size_t workspace_bytes;
   const float* scale_a;
-  const void* scale_b; /* f32; but packed weights' group scales have A's type, or e8m0 for e2m1. */
-  uint64_t flags;      /* Any of tilesmith_flag. */
-  const void* zero_b;  /* One byte each. */
+  const float* scale_b; /* Cast packed weights' group scales to this; they are not f32. */
+  uint64_t flags;       /* Any of tilesmith_flag. */
+  const void* zero_b;   /* One byte each. */
 } tilesmith_operands;
 
 /* An operation other than GEMM: a built-in one, or one that a strategy file declared and that has

@@ -94,7 +94,7 @@ TEST_F(Gptq, FillsAProblemAndItsOperands) {
   const Operands operands = packed.made.operands(&problem, nullptr);
   EXPECT_EQ(operands.a, &problem);
   EXPECT_EQ(operands.b, packed.arrays[0].data());
-  EXPECT_EQ(operands.scale_b, packed.arrays[1].data());
+  EXPECT_EQ(static_cast<const void*>(operands.scale_b), packed.arrays[1].data());
   EXPECT_EQ(operands.zero_b, packed.arrays[2].data());
 }
 

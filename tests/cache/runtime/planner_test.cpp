@@ -157,13 +157,13 @@ TEST_F(FakeApi, PackedWeightsHaveTheirPointersCheckedAndNoVendorsTime) {
   EXPECT_EQ(handle.query(problem).time_us, 10);
   EXPECT_FALSE(handle.query(problem).vendor_was_faster());
 
-  operands.scale_b = address(0x5000);
+  operands.scale_b = static_cast<const float*>(address(0x5000));
   operands.zero_b = address(0x6000);
   operands.d = address(0x2000 + 64 * 256 / 2);  // Where B ends.
   EXPECT_EQ(run(handle, problem).pointer, 0x6000);
-  const auto refusal = [&](const void* tilesmith_operands::*pointer, std::uintptr_t at) {
+  const auto refusal = [&]<typename T>(T tilesmith_operands::*pointer, std::uintptr_t at) {
     Operands changed = operands;
-    changed.*pointer = address(at);
+    changed.*pointer = static_cast<T>(address(at));
     EXPECT_EQ(tilesmith_gemm(handle.get(), &problem, &changed, nullptr), TILESMITH_BAD_ARGUMENT);
     return std::string(tilesmith_last_error());
   };

@@ -53,7 +53,7 @@ TEST_F(Api, QuantisedWeightsInFourBitsWithGroupScalesAndZeroPoints) {
     for (const Handle* served_by : {&handle, &generic}) {
       const DeviceVector<float> d(std::vector<float>(expected.size(), -1));
       Operands operands(gpu_a.data(), gpu_codes.data(), d.data());
-      operands.scale_b = gpu_scales.data();
+      operands.scale_b = reinterpret_cast<const float*>(gpu_scales.data());
       operands.zero_b = gpu_zeros.data();
       served_by->gemm(p, operands);
       EXPECT_EQ(d.download(), expected) << served_by->query(p).strategy;
