@@ -24,7 +24,7 @@ Json entry_json(const cache::Entry& entry) {
   Json json = entry.problem;
   json.update(timed_json({entry.kernel.strategy->name, entry.kernel.config, entry.time_us}));
   add_rate(json, entry.problem, entry.time_us);
-  json["vendor_us"] = entry.vendor_us > 0 ? Json(entry.vendor_us) : Json();
+  add_vendor(json, entry.problem, entry.vendor_us);
   json["conditions"] = tuner::condition_names(tuner::parse_conditions(entry.disturbance));
   json["device"] = entry.device;
   json["general"] = entry.general;
@@ -45,10 +45,12 @@ void print_text(const std::vector<cache::Entry>& entries) {
     std::string problem = jit::describe(entry.problem);
     if (problem.starts_with(operation.name))
       problem.replace(0, operation.name.size(), operation.full_name);
-    table.push_back({jit::arch_name(entry.device.arch), entry.device.name, problem,
-                     entry.kernel.strategy->name, figure(entry.time_us, 2),
-                     tflops ? figure(tflops, 1) : "", gbs ? figure(gbs, 0) : "",
-                     entry.vendor_us > 0 ? figure(entry.vendor_us, 2) : "-", serves(entry)});
+    table.push_back(
+        {jit::arch_name(entry.device.arch), entry.device.name, problem, entry.kernel.strategy->name,
+         figure(entry.time_us, 2), tflops ? figure(tflops, 1) : "", gbs ? figure(gbs, 0) : "",
+         entry.vendor_us > 0 ? figure(entry.vendor_us, 2) + tuner::yardstick_remark(entry.problem)
+                             : "-",
+         serves(entry)});
   }
   if (!entries.empty()) print_table(table, "<<<<>>>><");
 }

@@ -44,6 +44,12 @@ inline void add_rate(Json& json, const jit::Problem& problem, double time_us) {
   if (rate.gbs) json["gbs"] = *rate.gbs;
 }
 
+/// `vendor_us` is 0 if cuBLASLt did not run.
+inline void add_vendor(Json& json, const jit::Problem& problem, double vendor_us) {
+  json["vendor_us"] = vendor_us > 0 ? Json(vendor_us) : Json();
+  if (vendor_us > 0) json["yardstick"] = "cuBLASLt" + tuner::yardstick_remark(problem);
+}
+
 inline Json timed_json(const tuner::Timed& timed) {
   return {{"strategy", timed.strategy},
           {"config", jit::config_to_json(timed.config)},

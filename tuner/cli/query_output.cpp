@@ -29,15 +29,16 @@ std::string match_text(const cache::Choice& choice) {
 
 Json answer_json(const jit::Problem& problem, const jit::Device& device,
                  const cache::Choice& choice) {
-  return {{"problem", problem},
-          {"arch", jit::arch_name(device.arch)},
-          {"match", name_of(choice.match)},
-          {"shipped", choice.shipped},
-          {"strategy", choice.kernel.strategy->name},
-          {"config", jit::config_to_json(choice.kernel.config)},
-          {"tuned_for", or_null(choice.tuned_for)},
-          {"time_us", choice.tuned_for ? Json(choice.time_us) : Json()},
-          {"vendor_us", choice.vendor_us > 0 ? Json(choice.vendor_us) : Json()}};
+  Json json{{"problem", problem},
+            {"arch", jit::arch_name(device.arch)},
+            {"match", name_of(choice.match)},
+            {"shipped", choice.shipped},
+            {"strategy", choice.kernel.strategy->name},
+            {"config", jit::config_to_json(choice.kernel.config)},
+            {"tuned_for", or_null(choice.tuned_for)},
+            {"time_us", choice.tuned_for ? Json(choice.time_us) : Json()}};
+  add_vendor(json, choice.tuned_for.value_or(problem), choice.vendor_us);
+  return json;
 }
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
@@ -79,9 +80,12 @@ void print_text(const tuner::Coverage& coverage) {
     if (!choice) continue;
     // A neighbour's times are those of another problem.
     const bool exact = choice->match == Match::exact;
-    row.insert(row.end(), {choice->kernel.strategy->name, exact ? figure(choice->time_us, 2) : "",
-                           exact && choice->vendor_us > 0 ? figure(choice->vendor_us, 2) : "",
-                           !exact && choice->tuned_for ? jit::describe(*choice->tuned_for) : ""});
+    row.insert(row.end(),
+               {choice->kernel.strategy->name, exact ? figure(choice->time_us, 2) : "",
+                exact && choice->vendor_us > 0
+                    ? figure(choice->vendor_us, 2) + tuner::yardstick_remark(listed.problem)
+                    : "",
+                !exact && choice->tuned_for ? jit::describe(*choice->tuned_for) : ""});
   }
   print_table(table, "<<><<>><");
 

@@ -90,7 +90,7 @@ Json tune_json(const tuner::TuneResult& result, const tuner::TuneReport& report)
   }
   if (result.kept) json["kept"] = timed_json(*result.kept);
   if (result.optimum_us) json["optimum_us"] = *result.optimum_us;
-  json["vendor_us"] = result.vendor_us > 0 ? Json(result.vendor_us) : Json();
+  add_vendor(json, result.row.problem, result.vendor_us);
   if (!result.vendor_note.empty()) json["vendor_note"] = result.vendor_note;
   json["conditions"] = tuner::condition_names(result.conditions);
   json["general"] = result.general;

@@ -93,6 +93,7 @@ Json problem_json(const ProblemStudy& study) {
     json["dtype"] = name_of(study.problem->dtype);
     json["intensity"] = arithmetic_intensity(*study.problem);
     json["tflops"] = tuner::tflops(*study.problem, best->time_us);
+    json["vendor_remark"] = tuner::yardstick_remark(*study.problem);
     json["vendor_tflops"] = tuner::tflops(*study.problem, best->vendor_us);
   }
   return json;

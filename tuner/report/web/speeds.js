@@ -10,7 +10,8 @@ function problemFacts(problem) {
     `${problem.strategy} ${timeText(problem.time_us)}${problem.raced ? '' : ' in its best trial'}`,
     problem.tflops && `${numberText(problem.tflops)} TFLOP/s`,
     problem.gbs ? `${numberText(problem.gbs)} GB/s` :
-    problem.vendor_us ? `cuBLASLt ${timeText(problem.vendor_us)}` : 'cuBLASLt’s time unknown',
+    problem.vendor_us ? `cuBLASLt ${timeText(problem.vendor_us)}${problem.vendor_remark ?? ''}` :
+                        'cuBLASLt’s time unknown',
     counted(problem.trials, 'trial'),
   ].filter(Boolean).join(' · ');
 }
