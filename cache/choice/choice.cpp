@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <type_traits>
 #include <utility>
 #include <variant>
 
@@ -127,7 +128,7 @@ class Contest {
                              &winner, winner.problem.m, share_weight(winner.problem, problem_)});
     }
     std::ranges::stable_sort(candidates_, {}, &Candidate::distance);
-    most_rivals_ += kMostRivals;
+    if (!winners.empty() && std::is_same_v<Winner, ShippedWinner>) most_rivals_ *= 2;
   }
 
   [[nodiscard]] bool has_nearby() const {
@@ -222,7 +223,7 @@ class Contest {
   const jit::Device& device_;
   const Accept& accept_;
   std::vector<Candidate> candidates_;
-  std::size_t most_rivals_ = 0;
+  std::size_t most_rivals_ = kMostRivals;
 };
 
 std::optional<Choice> choose_winner(const Sources& sources, const jit::Problem& problem,
