@@ -119,7 +119,7 @@ default:
   TILE_N: 128 if TILE_M == 128 else 64 if n > 32 else 32
   TILE_K: 128 if block_scaled else (64 if TILE_M == 128 or k <= 32 else 128) / in_bytes
   WARP_M: max(16, TILE_M / 2)
-  WARP_N: TILE_N / 2 if TILE_M > 16 else 16
+  WARP_N: 16 if TILE_M == 16 else min(TILE_N / 2, 32 if block_scaled else 64)
   STAGES: 2 if device.arch < 80 or k <= 64 else 3 if block_scaled else 4
   GROUP: 8
   SPLIT_K: >-

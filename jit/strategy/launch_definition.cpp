@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "jit/strategy/arguments.hpp"
 #include "jit/strategy/launch.hpp"
 
@@ -29,7 +27,7 @@ std::vector<Expression> read_numbers(const YamlNode& list, std::size_t fewest, s
 
 LaunchDefinition::TensorMap read_tensor_map(const YamlNode& node, Program& program) {
   node.allow_keys({"when", "of", "dims", "strides", "box", "swizzle", "l2_promotion",
-                   "element_bytes", "dtype", "round_to_tf32"});
+                   "element_bytes", "round_to_tf32"});
   LaunchDefinition::TensorMap map;
   map.name = node.key;
   map.place = node.key_place;
@@ -50,12 +48,6 @@ LaunchDefinition::TensorMap read_tensor_map(const YamlNode& node, Program& progr
     map.round_to_tf32 = read_number(node["round_to_tf32"], program);
   if (!node["element_bytes"].is_null()) {
     map.element_bytes = read_number(node["element_bytes"], program);
-  }
-  if (const YamlNode& dtype = node["dtype"]; !dtype.is_null()) {
-    const auto type = std::ranges::find(kTypes, dtype.scalar(), &TypeInfo::name);
-    if (type == kTypes.end() || type->bits < 8 || map.element_bytes)
-      dtype.fail("'dtype' names a type of whole bytes, such as f64, in place of 'element_bytes'");
-    map.element_bytes = program.parse({std::to_string(type->bits / 8), dtype.place});
   }
   return map;
 }

@@ -17,7 +17,7 @@ derived:
   RUNS: 2 if FP8 and CONSUMERS < 3 and STORE != "deferred" and SUMS + TILE_Y <= 192 and SUMS * TILE_K > 64 * TILE_Y else 1
   MOVES_REGISTERS: not DIRECT_X and (CONSUMERS == 2 and HELD > 112 or CONSUMERS == 3 and HELD > 64)
   THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT_X else 128 if MOVES_REGISTERS else 32 * (PRODUCERS + (SCALE_BYTES > 0)))
-  MIN_BLOCKS: 2 if not DIRECT_X and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48 + 24 * PACKED_B) else 1
+  MIN_BLOCKS: 2 if not DIRECT_X and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48 + 8 * PACKED_B) else 1
 
   # Shared memory. wgmma/shared_memory.cuh asserts these sizes.
   KIB: 1024

@@ -6,8 +6,8 @@ derived:
   BITS_X: b_bits if PACKED_B else 8 * in_bytes
   ROW_BLOCKS: TILE_X / 64 / TEAM
   UNPACKED_STEPS: 4 if PACKED_B and ROW_BLOCKS == 1 and TILE_K > 64 else 2
-  # A stage's codes and scales, and two batches of fragments.
-  UNPACKING_REGISTERS: ROW_BLOCKS * (TILE_K * b_bits / 64 + TILE_GROUPS + 8 * UNPACKED_STEPS) if PACKED_B else 0
+  # A stage's codes and scales, and its fragments: ptxas gives each of those its own registers.
+  UNPACKING_REGISTERS: ROW_BLOCKS * (TILE_K * b_bits / 64 + TILE_GROUPS + TILE_K / 4) if PACKED_B else 0
 
   # `StageScales` of wgmma/scales.cuh. A tile has a block's scale once for each span that shares it.
   BLOCK_SCALED: block_scaled
@@ -22,7 +22,7 @@ derived:
 constraints:
   # Only X can come from registers, and each block loads its own by TMA.
   - not PACKED_B or SWAP and not DIRECT_X and CLUSTER_Y == 1
-  - not PACKED_B or HELD <= (136 if CONSUMERS == 3 else 208)
+  - not PACKED_B or HELD <= (124 if CONSUMERS == 3 else 196)
 
 tensor_maps:
   map_codes:

@@ -24,13 +24,15 @@ struct Claim {
   int arch;
   std::vector<DType> dtypes;
   int samples;
+  bool quantised = false;
 };
 
 void PrintTo(const Claim& claim, std::ostream* out) { *out << claim.strategy; }
 
 std::vector<Claim> claims() {
   using enum DType;
-  std::vector<Claim> all{{"wgmma", 90, {f16, bf16, tf32, e4m3, f16, bf16, e5m2, i8}, 32}};
+  std::vector<Claim> all{{"wgmma", 90, {f16, bf16, tf32, e4m3, f16, bf16, e5m2, i8}, 32},
+                         {"wgmma", 90, {f16, bf16, e4m3}, 24, true}};
   for (const int arch : {75, 80, 86, 89, 90, 100, 120}) {
     all.push_back({"tiled", arch, {f32, f64, i32}, 3});
     all.push_back({"sliced", arch, {f32, i32}, 2});
@@ -40,7 +42,11 @@ std::vector<Claim> claims() {
     if (arch >= 80) tensor_types.insert(tensor_types.end(), {bf16, tf32});
     if (arch >= 89) tensor_types.insert(tensor_types.end(), {e4m3, e5m2});
     all.push_back({"mma", arch, tensor_types, static_cast<int>(tensor_types.size())});
-    all.push_back({"lean", arch, tensor_types, static_cast<int>(tensor_types.size())});
+    if (arch >= 80) all.push_back({"unpack", arch, {f16, bf16}, 2, true});
+    if (arch >= 89) all.push_back({"mma", arch, {e4m3}, 1, true});
+    const int samples = static_cast<int>(tensor_types.size());
+    tensor_types.insert(tensor_types.begin() + 1, f32);
+    all.push_back({"lean", arch, tensor_types, samples + 1});
   }
   return all;
 }
@@ -73,6 +79,26 @@ Problem random_problem(DType dtype, std::mt19937_64& random) {
   return completed(problem);
 }
 
+Problem quantised(Problem problem, std::mt19937_64& random) {
+  const auto one_of = [&](auto... all) { return std::array{all...}.at(random() % sizeof...(all)); };
+  problem.a = problem.b = problem.c = problem.d = {};
+  problem.k = (problem.k + 127) / 128 * 128;
+  if (problem.dtype == DType::e4m3) {
+    problem.scale_a = one_of(Scale::group128, Scale::block128);
+    problem.scale_b = one_of(Scale::group128, Scale::block128);
+    return completed(problem);
+  }
+  problem.n = (problem.n + 15) / 16 * 16;
+  problem.layout = Layout::nt;
+  problem.batch = 1;
+  problem.b_dtype = one_of(DType::i4, DType::i4, DType::e2m1, DType::i8, DType::e4m3);
+  problem.scale_b = problem.b_dtype == DType::e2m1
+                        ? Scale::group32
+                        : one_of(Scale::row, Scale::group32, Scale::group64, Scale::group128);
+  problem.zero_b = problem.b_dtype == DType::i4 && one_of(false, true);
+  return completed(problem);
+}
+
 Configuration random_config(const Strategy& strategy, const Problem& problem, const Device& device,
                             std::mt19937_64& random) {
   Configuration config;
@@ -92,12 +118,13 @@ class Templates : public testing::TestWithParam<Claim> {
 
   Problem problem(int sample) {
     const DType dtype = GetParam().dtypes[sample % GetParam().dtypes.size()];
-    Problem drawn = random_problem(dtype, random_);
     // The others take every problem of their types.
-    while (strategy_->name == "lean" && why_not_applicable(*strategy_, drawn, device_)) {
-      drawn = random_problem(dtype, random_);
+    const bool is_choosy = strategy_->name == "lean" || strategy_->name == "unpack";
+    for (;;) {
+      Problem drawn = random_problem(dtype, random_);
+      if (GetParam().quantised) drawn = quantised(drawn, random_);
+      if (!is_choosy || !why_not_applicable(*strategy_, drawn, device_)) return drawn;
     }
-    return drawn;
   }
 };
 
@@ -137,7 +164,8 @@ TEST_P(Templates, EveryProblemHasASpaceToSearch) {
 }
 
 INSTANTIATE_TEST_SUITE_P(BuiltIn, Templates, testing::ValuesIn(claims()), [](const auto& info) {
-  return info.param.strategy + "_" + arch_name(info.param.arch);
+  return info.param.strategy + (info.param.quantised ? "_quantised_" : "_") +
+         arch_name(info.param.arch);
 });
 
 TEST(BuiltIn, EveryTypeThatACardHasGetsAStrategy) {

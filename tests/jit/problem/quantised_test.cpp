@@ -190,17 +190,13 @@ launch: {kernel: f, grid: 1, block: 1, args: [zero_b_ptr]})"));
 }
 
 TEST(Quantised, ATensorMapViewsPackedWeightsInAWiderType) {
-  const auto with_map = [](const std::string& type) {
-    return strategy_of(
-        "tensor_maps: {t: {of: b, " + type + ", dims: [k, n / 16], strides: [k], box: [64, 2]}}",
-        "launch: {kernel: f, grid: 1, block: 1, args: [t]}");
-  };
+  const auto strategy = strategy_of(
+      "tensor_maps: {t: {of: b, element_bytes: 8, dims: [k, n / 16], strides: [k], box: [64, 2]}}",
+      "launch: {kernel: f, grid: 1, block: 1, args: [t]}");
   const TensorMap map =
-      resolve_launch(*with_map("dtype: f64"), {}, completed(packed()), h100()).tensor_maps.at(0);
+      resolve_launch(*strategy, {}, completed(packed()), h100()).tensor_maps.at(0);
   EXPECT_EQ(map.element_bytes, 8);
   EXPECT_THAT(map.strides_bytes, ElementsAre(16 * 384 / 2));
-  for (const char* wrong : {"dtype: i4", "dtype: wide", "dtype: f64, element_bytes: 8"})
-    EXPECT_THAT(error_of([&] { with_map(wrong); }), HasSubstr("a type of whole bytes"));
 }
 
 }  // namespace
