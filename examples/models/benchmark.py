@@ -15,6 +15,7 @@ import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -187,7 +188,11 @@ def main() -> int:
             print("|---|--:|--:|--:|--:|---|", flush=True)
             for name in [name for name in rows if name not in failed]:
                 with surviving(name):
-                    print(measure(rows[name], cache, arguments.seconds), flush=True)
+                    row = rows[name]
+                    print(measure(row, cache, arguments.seconds), flush=True)
+                    if row.unseen:
+                        again = replace(row, title="The same lengths again", unseen=False)
+                        print(measure(again, cache, arguments.seconds), flush=True)
 
     summary = tilesmith.summary()
     print(

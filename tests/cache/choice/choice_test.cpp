@@ -156,6 +156,22 @@ TEST_F(Choose, BetweenTwoWinnersOfOneWeightAnotherWeightsComesSecond) {
   EXPECT_EQ(rows_of_choice(70), 100);
 }
 
+TEST_F(Choose, ALoadedBinaryMayBeALittleSlower) {
+  const auto tile_with_16_loaded = [&] {
+    Sources sources{entries};
+    sources.is_loaded = [&](const jit::Kernel& one) {
+      return one.config == entries[1].kernel.config;
+    };
+    return choose(sources, f32_problem(100, 64, 64), device).kernel.config.at("TILE");
+  };
+  tune(96, 8, 10);
+  tune(104, 16, 10.5);
+  EXPECT_EQ(rows_of_choice(100), 96);
+  EXPECT_EQ(tile_with_16_loaded(), entries[1].kernel.config.at("TILE"));
+  entries[1].time_us = 20;
+  EXPECT_EQ(tile_with_16_loaded(), entries[0].kernel.config.at("TILE"));
+}
+
 TEST_F(Choose, NoPredictionBeatsTheTimeOfFewerRows) {
   tune(1024, 8, 40);
   tune(64, 8, 11);
