@@ -20,8 +20,9 @@ constexpr double kNearbyDistance = 2;
 constexpr double kDoubtPerDistance = 0.02;
 /// A shipped winner costs a compile, so it must promise this much more than an entry.
 constexpr double kShippedHandicap = 1.1;
-/// Likewise for a binary that is not loaded, where that counts.
-#define kLoadHandicap (getenv("LH") ? atof(getenv("LH")) : 1.1)
+/// Likewise for a binary that is not loaded, where that counts. More would spare more loads, but
+/// the problem keeps the slower kernel for good.
+constexpr double kLoadHandicap = 1.1;
 constexpr double kUnknown = std::numeric_limits<double>::infinity();
 
 template <typename Winner>
