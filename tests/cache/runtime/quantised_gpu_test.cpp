@@ -1,8 +1,13 @@
 // Packed weights and block-scaled fp8 through the API, against sums on the CPU that are exact.
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
 
+#include <bit>
+#include <cmath>
+
 #include "jit/problem/packing.hpp"
+#include "jit/strategy/space.hpp"
 #include "tests/cache/runtime/api_fixture.hpp"
 
 namespace tilesmith::cache::testing {
@@ -59,6 +64,50 @@ TEST_F(Api, QuantisedWeightsInFourBitsWithGroupScalesAndZeroPoints) {
       EXPECT_EQ(d.download(), expected) << served_by->query(p).strategy;
     }
   }
+}
+
+TEST_F(Api, QuantisedMxfp4TakesEveryScale) {
+  Problem p(64, 256, 64, TILESMITH_BF16);
+  p.b_dtype = TILESMITH_E2M1;
+  p.out_dtype = TILESMITH_F32;
+  p.layout = TILESMITH_NT;
+  p.scale_b = TILESMITH_SCALE_GROUP32;
+  // A is the identity, and a column's scale is its number. Codes whose weight bf16 lacks stay 0.
+  std::vector<__nv_bfloat16> a(p.m * p.k, __nv_bfloat16(0.F));
+  std::vector<std::uint8_t> codes(p.n * p.k / 2), scales(p.n * 2);
+  std::vector<float> expected(p.m * p.n);
+  for (std::int64_t at = 0; at < p.m * p.n; ++at) {
+    const std::int64_t depth = at / p.n, col = at % p.n;
+    a[depth * p.k + depth] = __nv_bfloat16(1.F);
+    scales[jit::group_index(col, depth / 32, 2)] = col;
+    const float weight =
+        jit::e2m1_value(depth % 16) * std::bit_cast<float>(jit::e8m0_as_f32_bits(col));
+    if (!std::isnormal(weight) && !std::isnan(weight)) continue;
+    const std::int64_t index = jit::code_index(col, depth, p.k, 4);
+    codes[index / 2] |= depth % 16 << index % 2 * 4;
+    expected[at] = weight;
+  }
+
+  const DeviceVector<__nv_bfloat16> gpu_a(a);
+  const DeviceVector<std::uint8_t> gpu_codes(codes), gpu_scales(scales);
+  const jit::Problem problem = row_major_problem(p);
+  const jit::Device device = jit::detect_device();
+  int strategies = 0;
+  for (const jit::StrategyPtr& strategy : jit::builtin_strategies()) {
+    if (jit::why_not_applicable(*strategy, problem, device)) continue;
+    const auto config =
+        jit::default_config(strategy, problem, device).value_or(jit::Configuration{});
+    const DeviceVector<float> d(std::vector<float>(expected.size(), -1));
+    Operands operands(gpu_a.data(), gpu_codes.data(), d.data());
+    operands.scale_b = reinterpret_cast<const float*>(gpu_scales.data());
+    handle_with(jit::build_kernel(strategy, config, problem, device), p).gemm(p, operands);
+    const std::vector<float> got = d.download();
+    const auto same = [](float x, float y) { return x == y || (std::isnan(x) && std::isnan(y)); };
+    const auto wrong = std::ranges::mismatch(got, expected, same).in1;
+    EXPECT_TRUE(wrong == got.end()) << strategy->name << ", scale " << (wrong - got.begin()) % p.n;
+    ++strategies;
+  }
+  EXPECT_GT(strategies, 0);
 }
 
 TEST_F(Api, QuantisedFp8WithBlockScalesInEitherOrder) {
