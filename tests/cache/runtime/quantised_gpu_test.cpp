@@ -95,12 +95,12 @@ TEST_F(Api, QuantisedMxfp4TakesEveryScale) {
   int strategies = 0;
   for (const jit::StrategyPtr& strategy : jit::builtin_strategies()) {
     if (jit::why_not_applicable(*strategy, problem, device)) continue;
-    const auto config =
-        jit::default_config(strategy, problem, device).value_or(jit::Configuration{});
+    const auto config = jit::default_config(strategy, problem, device);
+    if (!config) FAIL() << strategy->name << " applies, but has no valid configuration";
     const DeviceVector<float> d(std::vector<float>(expected.size(), -1));
     Operands operands(gpu_a.data(), gpu_codes.data(), d.data());
     operands.scale_b = reinterpret_cast<const float*>(gpu_scales.data());
-    handle_with(jit::build_kernel(strategy, config, problem, device), p).gemm(p, operands);
+    handle_with(jit::build_kernel(strategy, *config, problem, device), p).gemm(p, operands);
     const std::vector<float> got = d.download();
     const auto same = [](float x, float y) { return x == y || (std::isnan(x) && std::isnan(y)); };
     const auto wrong = std::ranges::mismatch(got, expected, same).in1;
