@@ -100,7 +100,7 @@ TEST_F(EpilogueTest, EveryStrategyForI8ToF32IsRight) {
     for (const jit::StrategyPtr& strategy : jit::builtin_strategies()) {
       if (jit::why_not_applicable(*strategy, problem, device)) continue;
       const auto config = jit::default_config(strategy, problem, device);
-      if (!config) continue;
+      ASSERT_TRUE(config) << strategy->name << " has no default for " << jit::describe(problem);
       const jit::Kernel kernel = jit::build_kernel(strategy, *config, problem, device);
       const jit::Plan plan(kernel, jit::load_module(*kernel.image), problem, device);
       EXPECT_EQ(verifier.verify(launcher_of(plan)).wrong, std::nullopt)
