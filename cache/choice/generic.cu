@@ -70,7 +70,7 @@ template <typename Use>
 __device__ void with_element(Type type, Use use) {
   if (type == Type::f16) use(__half(), 0.0F);
   if (type == Type::bf16) use(__nv_bfloat16(), 0.0F);
-  if (type == Type::f32 || type == Type::tf32) use(0.0F, 0.0F);
+  if (type == Type::f32 || type == Type::tf32 || type == Type::f32_emulated) use(0.0F, 0.0F);
   if (type == Type::f64) use(0.0, 0.0);
   if (type == Type::e4m3) use(__nv_fp8_e4m3(), 0.0F);
   if (type == Type::e5m2) use(__nv_fp8_e5m2(), 0.0F);

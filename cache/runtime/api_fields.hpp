@@ -46,6 +46,13 @@ constexpr void visit_api_fields(const Visit& visit, Api& api, Problem& p) {
   visit("scale_b", api.scale_b, p.scale_b);
   visit("function", api.function, p.function);
   visit("zero_b", api.zero_b, p.zero_b);
+  visit("experts", api.experts, p.experts);
+  visit("grouped_k", api.grouped_k, p.grouped_k);
+  visit("a_rows", api.a_rows, p.a_rows);
+  visit("scale_d", api.scale_d, p.scale_d);
+  visit("gate", api.gate, p.gate);
+  visit("interleaved", api.interleaved, p.interleaved);
+  visit("invariant", api.invariant, p.invariant);
 }
 
 /// In the order of `jit::Operand`.
@@ -54,7 +61,9 @@ inline constexpr std::array kPointerOffsets{
     offsetof(tilesmith_operands, c),       offsetof(tilesmith_operands, d),
     offsetof(tilesmith_operands, bias),    offsetof(tilesmith_operands, alpha),
     offsetof(tilesmith_operands, beta),    offsetof(tilesmith_operands, scale_a),
-    offsetof(tilesmith_operands, scale_b), offsetof(tilesmith_operands, zero_b)};
+    offsetof(tilesmith_operands, scale_b), offsetof(tilesmith_operands, zero_b),
+    offsetof(tilesmith_operands, offsets), offsetof(tilesmith_operands, a_indices),
+    offsetof(tilesmith_operands, scale_d)};
 static_assert(kPointerOffsets.size() == jit::kMaxOperands);
 
 /// The constant of a choice's first value. For a type, 0 asks for the default.
@@ -83,6 +92,8 @@ inline void take_alignments(tilesmith_problem& problem, const tilesmith_operands
 }
 
 static_assert(TILESMITH_E2M1 - TILESMITH_F16 == static_cast<int>(jit::DType::e2m1));
+static_assert(TILESMITH_F32_EMULATED - TILESMITH_F16 == static_cast<int>(jit::DType::f32_emulated));
+static_assert(TILESMITH_GATE_FUNCTION == static_cast<int>(jit::Gate::function));
 static_assert(TILESMITH_TT == static_cast<int>(jit::Layout::tt));
 static_assert(TILESMITH_SILU == static_cast<int>(jit::Activation::silu));
 static_assert(TILESMITH_SCALE_BLOCK128 == static_cast<int>(jit::Scale::block128));

@@ -52,7 +52,7 @@ std::string prelude(const Problem& p, const Target& target) {
       p.transposed_a(), p.transposed_b(), p.reads_c(), p.bias, name_of(p.activation),
       name_of(p.scale_a), name_of(p.scale_b), p.function != nullptr,
       p.function != nullptr ? fmt::format("#include \"{}\"\n", kFunctionHeader) : "",
-      p.function != nullptr ? "::epilogue(x)" : "x");
+      p.function != nullptr && p.gate != Gate::function ? "::epilogue(x)" : "x");
   // The keys of stored binaries hash `kPrelude`, and these enumerators change no binary.
   return text.insert(text.find(" };", text.find("enum class Scale")),
                      ", group32, group64, group128, block128");
@@ -125,6 +125,7 @@ std::string specialization(const Strategy& strategy, Evaluator& evaluate, const 
   if (problem.function != nullptr) text.append(" function=").append(problem.function->hash);
   if (problem.b_dtype) text.append(" b_dtype=").append(name_of(*problem.b_dtype));
   if (problem.zero_b) text += " zero_b";
+  if (problem.gate == Gate::function) text += " of_two";
   for (const auto& [name, value] : macros(strategy, evaluate)) {
     text.append(" ").append(name).append("=").append(value);
   }

@@ -68,6 +68,26 @@ constexpr void visit_fields(const Visit& visit, Problems&... p) {
         p.function...);
   visit({"zero_b", "i4 weights have a zero point beside each scale", "zero_b", 0.25, appended},
         p.zero_b...);
+  visit({"experts", "B is this many matrices, and offsets on the GPU give each its rows", "experts",
+         2, appended},
+        p.experts...);
+  visit({"grouped_k", "The experts divide k, and each has a D, as for their weights' gradient",
+         "grouped_k", 16, appended},
+        p.grouped_k...);
+  visit({"a_rows", "A has this many rows, and each row of D picks one by index", "gather", 0.125,
+         appended},
+        p.a_rows...);
+  visit({"scale_d", "Multiply each row of D by a factor, last", "scale_d", 0.25, appended},
+        p.scale_d...);
+  visit({"gate", "D is this of the first half of the n columns, times the second half", "gate", 1,
+         appended},
+        p.gate...);
+  visit(
+      {"interleaved", "The gate's halves are the even and the odd columns", "gate", 0.5, appended},
+      p.interleaved...);
+  visit({"invariant", "A row's bits must not depend on m or on the other rows", "invariant", 0.25,
+         appended},
+        p.invariant...);
 }
 
 inline constexpr Problem kDefaultProblem{};

@@ -11,7 +11,7 @@ Buffer gemm_buffer(const Problem& p, Operand operand) {
   const auto matrix = [&](std::string_view name, std::string_view title, Role role, bool given) {
     const auto [rows, cols] = stored_extent(p, operand);
     const auto [ld, stride, pointer_align] = p.placement(operand);
-    const std::int64_t count = stride == 0 ? 1 : p.batch;
+    const std::int64_t count = stride == 0 ? 1 : matrix_count(p, operand);
     return Buffer{.name = name,
                   .title = title,
                   .role = role,
@@ -58,6 +58,21 @@ Buffer gemm_buffer(const Problem& p, Operand operand) {
                  scale == Scale::block128 ? Extent{ceil_div(lines, kBlockLines), groups}
                                           : Extent{groups, lines});
   };
+  // Each expert has its own of whatever belongs to B's columns.
+  const auto for_experts = [&](Buffer buffer) {
+    if (!p.grouped_m() || buffer.count == 0) return buffer;
+    buffer.count = p.experts;
+    buffer.stride = buffer.rows * buffer.ld;
+    return buffer;
+  };
+  const auto routing = [&](std::string_view name, std::string_view title, bool given,
+                           std::int64_t size, Content content, std::int64_t limit) {
+    Buffer buffer = row(name, title, given, DType::i32, size);
+    buffer.apart = given;
+    buffer.content = content;
+    buffer.limit = limit;
+    return buffer;
+  };
   switch (operand) {
     case Operand::a:
       return matrix("a", "A", Role::in, true);
@@ -68,17 +83,24 @@ Buffer gemm_buffer(const Problem& p, Operand operand) {
     case Operand::d:
       return matrix("d", "D", Role::out, true);
     case Operand::bias:
-      return row("bias", "the bias", p.bias, p.out_dtype, p.n);
+      return for_experts(row("bias", "the bias", p.bias, p.out_dtype, p.n));
     case Operand::alpha:
       return row("alpha_ptr", "alpha", p.device_scalars, scalar_dtype(p), 1);
     case Operand::beta:
       return row("beta_ptr", "beta", p.device_scalars, scalar_dtype(p), 1);
     case Operand::scale_a:
-      return scales("scale_a_ptr", "scale_a", p.scale_a, p.m);
+      return scales("scale_a_ptr", "scale_a", p.scale_a, p.rows_of_a());
     case Operand::scale_b:
-      return scales("scale_b_ptr", "scale_b", p.scale_b, p.n);
+      return for_experts(scales("scale_b_ptr", "scale_b", p.scale_b, p.n));
     case Operand::zero_b:
-      return table("zero_b_ptr", "zero_b", p.zero_b, DType::u8, by_strips);
+      return for_experts(table("zero_b_ptr", "zero_b", p.zero_b, DType::u8, by_strips));
+    case Operand::offsets:
+      return routing("offsets_ptr", "the offsets", p.experts > 0, p.experts, Content::offsets,
+                     p.grouped_k ? p.k : p.m);
+    case Operand::a_indices:
+      return routing("a_indices_ptr", "a_indices", p.a_rows > 0, p.m, Content::indices, p.a_rows);
+    case Operand::scale_d:
+      return row("scale_d_ptr", "scale_d", p.scale_d, DType::f32, p.m);
     case Operand::end:
       break;
   }

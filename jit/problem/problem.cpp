@@ -73,13 +73,15 @@ void complete_placement(Problem& p, Operand operand, bool packed_batch) {
                                  place.ld, cols));
   }
   if (place.stride < 0) throw InputError(fmt::format("stride_{} must not be negative", x));
-  if (p.batch <= 1) place.stride = 0;
+  const std::int64_t count = matrix_count(p, operand);
+  if (count <= 1) place.stride = 0;
+  if (p.experts > 0) packed_batch = count > 1 && place.stride == 0;  // Experts share nothing.
 
   // In floating point, which cannot overflow. Below the limit, no count of bytes can.
   constexpr double kMostBytes = 0x1p60;
   const double matrix = static_cast<double>(rows + 1) * static_cast<double>(place.ld);
   const double step = packed_batch ? matrix : static_cast<double>(place.stride);
-  if ((matrix + step * static_cast<double>(p.batch)) * element_bytes > kMostBytes) {
+  if ((matrix + step * static_cast<double>(count)) * element_bytes > kMostBytes) {
     throw InputError(fmt::format("operand {} is larger than any memory; check its sizes", x));
   }
   if (packed_batch) place.stride = rows * place.ld;
@@ -130,9 +132,17 @@ Placement& Problem::placement(Operand operand) {
 }
 
 Extent stored_extent(const Problem& p, Operand operand) {
-  if (operand == Operand::a) return p.transposed_a() ? Extent{p.k, p.m} : Extent{p.m, p.k};
+  if (operand == Operand::a)
+    return p.transposed_a() ? Extent{p.k, p.rows_of_a()} : Extent{p.rows_of_a(), p.k};
   if (operand == Operand::b) return p.transposed_b() ? Extent{p.n, p.k} : Extent{p.k, p.n};
-  return {p.m, p.n};
+  return {p.m, p.columns_of_d()};
+}
+
+std::int64_t matrix_count(const Problem& p, Operand operand) {
+  if (p.experts == 0) return p.batch;
+  const bool one_each =
+      p.grouped_k ? operand == Operand::c || operand == Operand::d : operand == Operand::b;
+  return one_each ? p.experts : 1;
 }
 
 DType dtype_of(const Problem& problem, Operand operand) {

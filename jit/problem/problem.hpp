@@ -14,7 +14,22 @@
 namespace tilesmith::jit {
 
 /// GEMM's pointers; jit/problem/operands.cpp describes each.
-enum class Operand { a, b, c, d, bias, alpha, beta, scale_a, scale_b, zero_b, end };
+enum class Operand {
+  a,
+  b,
+  c,
+  d,
+  bias,
+  alpha,
+  beta,
+  scale_a,
+  scale_b,
+  zero_b,
+  offsets,
+  a_indices,
+  scale_d,
+  end
+};
 inline constexpr auto kMaxOperands = static_cast<std::size_t>(Operand::end);
 /// Those that have a `Placement`.
 inline constexpr std::array kOperands{Operand::a, Operand::b, Operand::c, Operand::d};
@@ -59,6 +74,17 @@ struct Problem {
   const Function* function = nullptr;
   bool zero_b = false;  ///< Packed i4 weights have a zero point beside each scale.
 
+  /// B is that many matrices, and the operand `offsets` says where each one's rows of D end.
+  std::int64_t experts = 0;
+  bool grouped_k = false;  ///< The offsets divide k instead, and C and D are a matrix an expert.
+  /// Not 0: A has that many rows, and the operand `a_indices` picks one for each row of D.
+  std::int64_t a_rows = 0;
+  bool scale_d = false;  ///< Each row of D has a factor, which comes last.
+  /// D has n / 2 columns: gate(one of the first half) times the same one of the second half.
+  Gate gate = Gate::none;
+  bool interleaved = false;  ///< The gate's halves are the even and the odd columns.
+  bool invariant = false;    ///< A row's bits depend neither on m nor on the other rows.
+
   /// Null for GEMM. Otherwise these three and `dtype` are the whole problem: see
   /// jit/problem/operation.hpp.
   const Operation* operation = nullptr;
@@ -71,6 +97,10 @@ struct Problem {
   [[nodiscard]] bool transposed_a() const { return layout == Layout::tn || layout == Layout::tt; }
   [[nodiscard]] bool transposed_b() const { return layout == Layout::nt || layout == Layout::tt; }
   [[nodiscard]] bool reads_c() const { return device_scalars || beta != 0; }
+  [[nodiscard]] bool gated() const { return gate != Gate::none; }
+  [[nodiscard]] bool grouped_m() const { return experts > 0 && !grouped_k; }
+  [[nodiscard]] std::int64_t rows_of_a() const { return a_rows > 0 ? a_rows : m; }
+  [[nodiscard]] std::int64_t columns_of_d() const { return gated() ? n / 2 : n; }
   /// B holds packed weights, in the order of jit/problem/packing.hpp.
   [[nodiscard]] bool packed_b() const {
     return info_of(dtype).family == DType::f16 && (b_dtype == DType::i4 || b_dtype == DType::e2m1 ||
@@ -89,6 +119,8 @@ struct Extent {
   std::int64_t cols = 0;
 };
 Extent stored_extent(const Problem& problem, Operand operand);
+/// How many matrices the operand's stride steps through: the batch's, or the experts'.
+std::int64_t matrix_count(const Problem& problem, Operand operand);
 DType dtype_of(const Problem& problem, Operand operand);
 /// The type of alpha, beta and all that follows the sum: the sum's, but f32 from i8 to f32.
 DType epilogue_dtype(const Problem& problem);

@@ -10,9 +10,27 @@
 namespace tilesmith::jit {
 
 // tilesmith.h's constants follow these, so each grows only at its end.
-enum class DType { f16, bf16, f32, tf32, f64, e4m3, e5m2, i8, i32, i4, e2m1, u8, e8m0 };
+enum class DType {
+  f16,
+  bf16,
+  f32,
+  tf32,
+  f64,
+  e4m3,
+  e5m2,
+  i8,
+  i32,
+  i4,
+  e2m1,
+  u8,
+  e8m0,
+  f32_emulated
+};
 enum class Layout { nn, nt, tn, tt };
 enum class Activation { none, relu, gelu, gelu_tanh, silu };
+/// Of the first of two values, which then multiplies the second. With `function`, the user's
+/// function takes both.
+enum class Gate { none, silu, gelu, gelu_tanh, function };
 /// Factors on the GPU: one in all; one for each row of op(A) or column of op(B); one for so many of
 /// k in each of those; or one for 128 of k in 128 of those. packing.hpp has their orders.
 enum class Scale { none, tensor, row, group32, group64, group128, block128 };
@@ -49,6 +67,7 @@ inline constexpr std::array kTypes{
   TypeInfo{"e2m1", 4,  DType::f32, DType::f32,  DType::e2m1, 0,  4,       "unsigned char", "",            "",              -1, -1, "",          {"fp4_e2m1"}, true},
   TypeInfo{"u8",   8,  DType::i32, DType::i32,  DType::u8,   0,  255,     "unsigned char", "",            "",              -1, -1, "",          {},           true},
   TypeInfo{"e8m0", 8,  DType::f32, DType::f32,  DType::e8m0, 0,  0,       "unsigned char", "",            "",              -1, -1, "",          {},           true},
+  TypeInfo{"f32_emulated", 32, DType::f32, DType::f32, DType::f32_emulated, 0, 1 << 24, "float", "", "",            -1, 0,  "R_32F",     {"fp32_emulated"}},
 };
 // clang-format on
 
@@ -58,6 +77,10 @@ constexpr const TypeInfo& info_of(DType dtype) {
 constexpr DType default_out_dtype(DType dtype) { return info_of(dtype).result; }
 constexpr DType accumulator_dtype(DType dtype) { return info_of(dtype).sums; }
 constexpr bool is_integer(DType dtype) { return accumulator_dtype(dtype) == DType::i32; }
+/// The type of the array that holds it: tf32 and f32_emulated are ways to multiply f32.
+constexpr DType stored_dtype(DType dtype) {
+  return dtype == DType::tf32 || dtype == DType::f32_emulated ? DType::f32 : dtype;
+}
 constexpr bool is_fp8(DType dtype) { return info_of(dtype).family == DType::e4m3; }
 
 /// Of that many elements, rounded up.
@@ -75,6 +98,8 @@ inline constexpr auto kTypeNames = [] {
 inline constexpr std::array<std::string_view, 4> kLayoutNames{"nn", "nt", "tn", "tt"};
 inline constexpr std::array<std::string_view, 5> kActivationNames{"none", "relu", "gelu",
                                                                   "gelu_tanh", "silu"};
+inline constexpr std::array<std::string_view, 5> kGateNames{"none", "silu", "gelu", "gelu_tanh",
+                                                            "function"};
 inline constexpr std::array<std::string_view, 7> kScaleNames{
     "none", "tensor", "row", "group32", "group64", "group128", "block128"};
 
@@ -82,10 +107,12 @@ inline constexpr std::array<std::string_view, 7> kScaleNames{
 constexpr const auto& names_of(DType) { return kTypeNames; }
 constexpr const auto& names_of(Layout) { return kLayoutNames; }
 constexpr const auto& names_of(Activation) { return kActivationNames; }
+constexpr const auto& names_of(Gate) { return kGateNames; }
 constexpr const auto& names_of(Scale) { return kScaleNames; }
 constexpr std::string_view noun_of(DType) { return "type"; }
 constexpr std::string_view noun_of(Layout) { return "layout"; }
 constexpr std::string_view noun_of(Activation) { return "activation"; }
+constexpr std::string_view noun_of(Gate) { return "gate"; }
 constexpr std::string_view noun_of(Scale) { return "scale"; }
 
 template <typename Choice, typename = decltype(names_of(Choice{}))>

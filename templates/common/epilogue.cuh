@@ -6,7 +6,8 @@
 namespace tilesmith {
 
 /// The launch argument [c, d, ldc, ldd, m, n, alpha, beta, alpha_ptr, beta_ptr, bias,
-/// scale_a_ptr, scale_b_ptr, stride_c, stride_d].
+/// scale_a_ptr, scale_b_ptr, stride_c, stride_d], to which common/routing.yaml adds. m and n are
+/// D's.
 struct Epilogue {
   const Output* c;
   Output* d;
@@ -19,6 +20,10 @@ struct Epilogue {
   const float* scale_a;
   const float* scale_b;
   i64 stride_c, stride_d;
+#ifdef TILESMITH_ROUTING
+  const float* scale_d;
+  Gather gather;
+#endif
 
   /// A copy whose scalars are read from the device, if that is where they are.
   __device__ Epilogue with_scalars() const {
@@ -26,18 +31,31 @@ struct Epilogue {
     if (kReadsC && alpha_ptr != nullptr) loaded.alpha = *alpha_ptr;
     if (kReadsC && beta_ptr != nullptr) loaded.beta = *beta_ptr;
     if constexpr (kScaleA == Scale::tensor) loaded.alpha *= *scale_a;
-    if constexpr (kScaleB == Scale::tensor) loaded.alpha *= *scale_b;
+    if constexpr (kScaleB == Scale::tensor && !kGroupedM) loaded.alpha *= *scale_b;
     return loaded;
   }
 
-  /// A copy for one matrix of the batch.
+  /// A copy for one matrix of the batch, or for one expert's if they divide k.
   __device__ Epilogue of_matrix(u32 index) const {
     Epilogue moved = *this;
-    if constexpr (kBatched) {
+    if constexpr (kBatched || kGroupedK) {
       moved.c += index * stride_c;
       moved.d += index * stride_d;
     }
     return moved;
+  }
+
+  /// A copy, made after `with_scalars`, for an expert whose rows of D stop before `end_row`.
+  __device__ Epilogue of_expert(u32 expert, u32 end_row) const {
+    Epilogue own = *this;
+    if constexpr (kGroupedM) {
+      const i64 columns_before = i64{expert} * n * (kGated ? 2 : 1);
+      own.m = end_row;
+      own.bias += columns_before;
+      if constexpr (kScaleB == Scale::tensor) own.alpha *= scale_b[expert];
+      own.scale_b += columns_before;
+    }
+    return own;
   }
 
   __device__ bool contains(u32 row, u32 col) const { return row < m && col < n; }
@@ -48,18 +66,36 @@ struct Epilogue {
     i64 offset_in_c;
     EpilogueValue factor;
     EpilogueValue addend = -EpilogueValue{};  ///< Adding minus zero compiles to nothing.
+    EpilogueValue last_factor = 1;
+    /// For the second of a gate's two values.
+    EpilogueValue second_factor = factor, second_addend = -EpilogueValue{};
   };
 
   /// Lines that are constant steps from one start share its address.
   __device__ Line row_at(u32 start, int step = 0) const {
     Line row{step < static_cast<int>(m - start), (start + step) * ldc, alpha};
-    if (kScaleA == Scale::row && row.inside) row.factor *= (scale_a + start)[step];
+    if (kScaleA == Scale::row && !kGathers && row.inside) row.factor *= (scale_a + start)[step];
+#ifdef TILESMITH_ROUTING
+    if (kScaleA == Scale::row && kGathers && row.inside) {
+      const u32 source = gather.source_of(start + step);
+      if (source < gather.rows) row.factor *= scale_a[source];
+    }
+    if (kScalesD && row.inside) row.last_factor = (scale_d + start)[step];
+#endif
+    row.second_factor = row.factor;
     return row;
   }
   __device__ Line column_at(u32 start, int step = 0) const {
     Line column{step < static_cast<int>(n - start), i64{start} + step, 1};
-    if (kScaleB == Scale::row && column.inside) column.factor = (scale_b + start)[step];
-    if (kHasBias && column.inside) column.addend = static_cast<EpilogueValue>((bias + start)[step]);
+    const auto read = [&](EpilogueValue& factor, EpilogueValue& addend, u32 half) {
+      constexpr int kApart = kInterleaved ? 2 : 1;
+      const u32 first = kApart * start + half * (kInterleaved ? 1 : n);
+      if (kScaleB == Scale::row && column.inside) factor = (scale_b + first)[kApart * step];
+      if (kHasBias && column.inside)
+        addend = static_cast<EpilogueValue>((bias + first)[kApart * step]);
+    };
+    read(column.factor, column.addend, 0);
+    if constexpr (kGated) read(column.second_factor, column.second_addend, 1);
     return column;
   }
 
@@ -72,9 +108,19 @@ struct Epilogue {
       const Output old = reads ? (c + one.offset_in_c)[other.offset_in_c] : Output{};
       x += beta * static_cast<EpilogueValue>(old);
     }
-    x = activated(x + (one.addend + other.addend));
-    // Sums outside D can be anything, and a user's loop might not end on that.
-    return kHasFunction ? apply_function(one.inside && other.inside ? x : 0) : x;
+    return ended(activated(x + (one.addend + other.addend)), one, other);
+  }
+
+  /// The same with a gate, from the sums of the column in the first half and in the second.
+  __device__ EpilogueValue value(Accumulator first, Accumulator second, const Line& one,
+                                 const Line& other) const {
+    const EpilogueValue x =
+        one.factor * other.factor * static_cast<EpilogueValue>(first) + (one.addend + other.addend);
+    const EpilogueValue y =
+        one.second_factor * other.second_factor * static_cast<EpilogueValue>(second) +
+        (one.second_addend + other.second_addend);
+    return ended(through_gate(for_function(x, one, other), for_function(y, one, other)), one,
+                 other);
   }
 
   template <int N>
@@ -136,11 +182,22 @@ struct Epilogue {
       }
     }
     if constexpr (kHasBias) prefetch_run<kCols>(bias, col, n, thread);
-    if constexpr (kScaleA == Scale::row) prefetch_run<kRows>(scale_a, row, m, thread);
+    if constexpr (kScaleA == Scale::row && !kGathers) prefetch_run<kRows>(scale_a, row, m, thread);
     if constexpr (kScaleB == Scale::row) prefetch_run<kCols>(scale_b, col, n, thread);
   }
 
  private:
+  /// Sums outside D can be anything, and a user's loop might not end on that.
+  __device__ static EpilogueValue for_function(EpilogueValue x, const Line& one,
+                                               const Line& other) {
+    return !kHasFunction || (one.inside && other.inside) ? x : 0;
+  }
+
+  __device__ static EpilogueValue ended(EpilogueValue x, const Line& one, const Line& other) {
+    x = apply_function(for_function(x, one, other));
+    return kScalesD ? x * (one.last_factor * other.last_factor) : x;
+  }
+
   template <int kCount, class T>
   __device__ static void prefetch_run(const T* values, u32 first, u32 size, int thread) {
     const u32 at = thread * (32 / sizeof(T));

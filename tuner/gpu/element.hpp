@@ -47,6 +47,7 @@ __host__ __device__ inline double decode_element(std::uint64_t bits, jit::DType 
       return same_bits<float>(static_cast<std::uint32_t>(bits << 16));
     case jit::DType::f32:
     case jit::DType::tf32:
+    case jit::DType::f32_emulated:
       return same_bits<float>(static_cast<std::uint32_t>(bits));
     case jit::DType::f64:
       return same_bits<double>(bits);
@@ -79,6 +80,7 @@ __host__ __device__ inline std::uint64_t encode_element(double value, jit::DType
       return same_bits<std::uint16_t>(__double2bfloat16(value));
     case jit::DType::f32:
     case jit::DType::tf32:
+    case jit::DType::f32_emulated:
       return same_bits<std::uint32_t>(static_cast<float>(value));
     case jit::DType::f64:
       return same_bits<std::uint64_t>(value);

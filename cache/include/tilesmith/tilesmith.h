@@ -51,7 +51,8 @@ typedef enum tilesmith_dtype {
   TILESMITH_I8 = 8,
   TILESMITH_I32 = 9,
   TILESMITH_I4 = 10, /* These two are only for `b_dtype`. */
-  TILESMITH_E2M1 = 11
+  TILESMITH_E2M1 = 11,
+  TILESMITH_F32_EMULATED = 14 /* f32 arrays, multiplied as accurately on the tensor cores. */
 } tilesmith_dtype;
 
 /* A's letter, then B's. With T that operand is stored transposed. */
@@ -74,6 +75,15 @@ typedef enum tilesmith_activation {
   TILESMITH_GELU_TANH = 3,
   TILESMITH_SILU = 4
 } tilesmith_activation;
+
+/* D = gate(x) * y, where x and y are matching columns of the two halves of the product. */
+typedef enum tilesmith_gate {
+  TILESMITH_GATE_NONE = 0,
+  TILESMITH_GATE_SILU = 1,
+  TILESMITH_GATE_GELU = 2,
+  TILESMITH_GATE_GELU_TANH = 3,
+  TILESMITH_GATE_FUNCTION = 4 /* D = epilogue(x, y), which the problem's `function` defines. */
+} tilesmith_gate;
 
 /* Factors on the GPU. One for a tensor or a row is f32, and multiplies the sums. The others are for
  * packed weights and block-scaled fp8, and docs/quantised.md has their types and orders. */
@@ -121,6 +131,17 @@ typedef struct tilesmith_problem {
    * e4m3 holds packed weights. */
   int64_t b_dtype;
   int64_t zero_b; /* Not 0: i4 weights have a zero point beside each scale. */
+  /* Not 0: B is that many matrices, `stride_b` apart, and the operands' `offsets` give each its
+   * rows of D. Each expert has its own bias, and its own scales and zero points of B. */
+  int32_t experts;
+  /* Not 0: the offsets divide k instead, and C and D are one matrix for each expert. */
+  int32_t grouped_k;
+  /* Not 0: A has that many rows, and the operands' `a_indices` pick one for each row of D. */
+  int64_t a_rows;
+  int32_t scale_d;     /* Not 0: each row of D is multiplied by a factor, last. */
+  int32_t gate;        /* A tilesmith_gate. With one, D has n / 2 columns. */
+  int32_t interleaved; /* Not 0: the gate's halves are the even and the odd columns. */
+  int32_t invariant;   /* Not 0: a row's bits depend neither on m nor on the other rows. */
 } tilesmith_problem;
 
 typedef enum tilesmith_flag {
@@ -142,9 +163,12 @@ typedef struct tilesmith_operands {
   void* workspace; /* Aligned to 256 bytes. Null: tilesmith allocates it in stream order. */
   size_t workspace_bytes;
   const float* scale_a;
-  const float* scale_b; /* Cast packed weights' group scales to this; they are not f32. */
-  uint64_t flags;       /* Any of tilesmith_flag. */
-  const void* zero_b;   /* One byte each. */
+  const float* scale_b;     /* Cast packed weights' group scales to this; they are not f32. */
+  uint64_t flags;           /* Any of tilesmith_flag. */
+  const void* zero_b;       /* One byte each. */
+  const int32_t* offsets;   /* Where each expert's rows end. Rows past the last are left alone. */
+  const int32_t* a_indices; /* m of them. One that is outside A picks a row of zeros. */
+  const float* scale_d;     /* m factors. */
 } tilesmith_operands;
 
 /* An operation other than GEMM: a built-in one, or one that a strategy file declared and that has
