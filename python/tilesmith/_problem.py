@@ -52,6 +52,13 @@ class Problem:
     scale_b: str = "none"
     zero_b: bool = False
     function: str = ""
+    experts: int = 0
+    grouped_k: bool = False
+    a_rows: int = 0
+    scale_d: bool = False
+    gate: str = "none"
+    interleaved: bool = False
+    invariant: bool = False
     lda: int = 0
     ldb: int = 0
     ldc: int = 0

@@ -51,11 +51,13 @@ def _with_strides(problem: Problem) -> dict[str, Any]:
     """The tuner's JSON has no word for a packed batch."""
     fields = {name: value for name, value in vars(problem).items() if value is not None}
     m, n, k = problem.m, problem.n, problem.k
-    a = (k, m) if problem.layout[0] == "t" else (m, k)
+    a = (k, m) if problem.layout[0] == "t" else (problem.a_rows or m, k)
     b = (n, k) if problem.layout[1] == "t" else (k, n)
-    if problem.dtype in ("f16", "bf16") and problem.b_dtype in ("i4", "e2m1", "i8", "e4m3"):
+    d = (m, n if problem.gate == "none" else n // 2)
+    is_packed = problem.dtype in ("f16", "bf16") and problem.b_dtype in ("i4", "e2m1", "i8", "e4m3")
+    if is_packed and not problem.experts:
         b = (0, 0)  # A batch shares packed weights.
-    for x, (rows, cols) in zip("abcd", (a, b, (m, n), (m, n)), strict=True):
+    for x, (rows, cols) in zip("abcd", (a, b, d, d), strict=True):
         if fields[f"stride_{x}"] == PACKED:
             fields[f"stride_{x}"] = rows * (fields[f"ld{x}"] or cols)
     return fields
