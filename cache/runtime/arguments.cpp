@@ -116,7 +116,8 @@ jit::Problem row_major_problem(const tilesmith_problem& given) {
   if (!problem.reads_c()) problem.c = {0, TILESMITH_PACKED};
   for (const jit::Operand operand : jit::kOperands) {
     auto& [ld, stride, align] = problem.placement(operand);
-    if (stride == TILESMITH_PACKED || problem.batch <= 1) stride = jit::kPackedStride;
+    if (stride == TILESMITH_PACKED || matrix_count(problem, operand) <= 1)
+      stride = jit::kPackedStride;
     if (align == 0) align = 16;
   }
   if (given.order != TILESMITH_ROW_MAJOR && given.order != TILESMITH_COLUMN_MAJOR)
@@ -159,6 +160,15 @@ jit::Operands row_major_operands(const tilesmith_problem& problem,
   }
   if (problem.zero_b == 0 && given.zero_b != nullptr) {
     throw jit::InputError("operands.zero_b is set but problem.zero_b is 0");
+  }
+  if (problem.experts == 0 && given.offsets != nullptr) {
+    throw jit::InputError("operands.offsets is set but problem.experts is 0");
+  }
+  if (problem.a_rows == 0 && given.a_indices != nullptr) {
+    throw jit::InputError("operands.a_indices is set but problem.a_rows is 0");
+  }
+  if (problem.scale_d == 0 && given.scale_d != nullptr) {
+    throw jit::InputError("operands.scale_d is set but problem.scale_d is 0");
   }
   // A beta on the device may be 0, and C is then only a placeholder.
   if (problem.device_scalars == 0 && problem.beta != 0 && given.c == given.d &&

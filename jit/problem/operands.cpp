@@ -1,5 +1,7 @@
 #include "jit/problem/operands.hpp"
 
+#include <algorithm>
+
 #include "jit/base/rounding.hpp"
 #include "jit/problem/operation.hpp"
 #include "jit/problem/packing.hpp"
@@ -125,7 +127,11 @@ ByOperand<Buffer> buffers_of(const Problem& problem) {
 
 double moved_bytes(const Problem& problem) {
   double bytes = 0;
-  for (const Buffer& buffer : buffers_of(problem)) {
+  ByOperand<Buffer> buffers = buffers_of(problem);
+  // m rows reach at most m experts, and at most m rows of A.
+  if (problem.a_rows > problem.m) buffers[Operand::a].rows = problem.m;
+  for (Buffer& buffer : buffers) {
+    if (problem.grouped_m()) buffer.count = std::min(buffer.count, problem.m);
     bytes += static_cast<double>(buffer.elements()) * info_of(buffer.dtype).bits / 8 *
              (buffer.role == Role::inout ? 2 : 1);
   }

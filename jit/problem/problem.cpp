@@ -13,6 +13,7 @@
 #include "jit/problem/fields.hpp"
 #include "jit/problem/operation.hpp"
 #include "jit/problem/quantised.hpp"
+#include "jit/problem/routing.hpp"
 
 namespace tilesmith::jit {
 namespace {
@@ -29,6 +30,7 @@ void check_sizes_and_types(const Problem& p) {
   }
   check_computable(p.dtype, "dtype");
   check_computable(p.out_dtype, "out_dtype");
+  check_routing(p);
   check_quantisation(p);
   const DType accumulator = accumulator_dtype(p.dtype);
   const DType epilogue = epilogue_dtype(p);
@@ -96,10 +98,11 @@ void complete_placement(Problem& p, Operand operand, bool packed_batch) {
 }
 
 void check_outputs_apart(const Problem& problem, std::int64_t stride) {
-  if (problem.batch <= 1 || has_empty_output(problem)) return;
+  if (matrix_count(problem, Operand::d) <= 1 || has_empty_output(problem)) return;
   if (stride != 0 && !may_overlap(problem, Operand::d)) return;
-  throw InputError(fmt::format("stride_d is {}, so the outputs of the batch overlap; {} packs them",
-                               stride, problem.m * problem.d.ld));
+  throw InputError(fmt::format("stride_d is {}, so the outputs of the {} overlap; {} packs them",
+                               stride, problem.grouped_k ? "experts" : "batch",
+                               problem.m * problem.d.ld));
 }
 
 Problem completed_with_strides(Problem problem) {
@@ -107,7 +110,7 @@ Problem completed_with_strides(Problem problem) {
   for (const Operand operand : kOperands) packed.placement(operand).stride = 0;
   packed = completed(packed);
   // `completed` would take four strides of 0 as a request for packing.
-  if (problem.d.stride == 0) check_outputs_apart(packed, 0);
+  if (problem.d.stride == 0 && problem.experts == 0) check_outputs_apart(packed, 0);
   for (const Operand operand : kOperands) {
     std::int64_t& stride = problem.placement(operand).stride;
     if (stride == kPackedStride) stride = packed.placement(operand).stride;
@@ -166,7 +169,8 @@ bool may_overlap(const Problem& problem, Operand operand) {
   const auto [rows, cols] = stored_extent(problem, operand);
   const Placement& place = problem.placement(operand);
   if (place.stride == 0 || rows == 0 || place.stride >= (rows - 1) * place.ld + cols) return false;
-  return place.stride < cols || (problem.batch - 1) * place.stride + cols > place.ld;
+  return place.stride < cols ||
+         (matrix_count(problem, operand) - 1) * place.stride + cols > place.ld;
 }
 
 bool has_empty_output(const Problem& problem) {
@@ -207,6 +211,7 @@ Problem from_column_major(const Problem& problem) {
 
 Problem completed_as_given(Problem problem, bool column_major) {
   if (!column_major) return completed_with_strides(problem);
+  check_no_routing_in_column_major(problem);
   const Problem swapped = from_column_major(problem);
   if (problem.packed_b() || swapped.packed_b()) {
     throw InputError(fmt::format("{} times {} takes packed weights, which need the row-major order",
@@ -243,7 +248,7 @@ std::string describe(const Problem& p) {
     const auto [rows, cols] = stored_extent(p, operand);
     const char x = letter(operand);
     if (place.ld > std::max<std::int64_t>(cols, 1)) text += fmt::format(" ld{}={}", x, place.ld);
-    if (p.batch > 1 && place.stride != rows * place.ld) {
+    if (matrix_count(p, operand) > 1 && place.stride != rows * place.ld) {
       text += fmt::format(" stride_{}={}", x, place.stride);
     }
     if (place.pointer_align != 16)

@@ -48,6 +48,12 @@ void check_packed_weights(const Problem& p) {
     throw InputError(
         fmt::format("stride_b is {}; a batch shares packed weights, so it must be 0", p.b.stride));
   }
+  if (const std::int64_t packed = p.n * std::max<std::int64_t>(p.k, 1);
+      p.experts > 1 && p.b.stride != 0 && p.b.stride != packed) {
+    throw InputError(fmt::format(
+        "stride_b is {}; the experts' packed weights follow one another, so it must be n * k, {}",
+        p.b.stride, packed));
+  }
   if (p.b.pointer_align < 16) {
     throw InputError(
         fmt::format("pointer b is aligned to {} bytes; packed weights need 16", p.b.pointer_align));
