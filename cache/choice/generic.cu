@@ -14,7 +14,7 @@ using Index = long long;
 using Type = jit::DType;
 using jit::Activation;
 using jit::Scale;
-static_assert(jit::kTypes.size() == 13, "add the new type to `with_element` or to `weight_at`");
+static_assert(jit::kTypes.size() == 14, "add the new type to `with_element` or to `weight_at`");
 static_assert(jit::kActivationNames.size() == 5, "add the new activation to `activate`");
 
 // generic.yaml fills these structs.
