@@ -3,12 +3,14 @@
 
 #include "tests/tuner/gpu/gpu_test.hpp"
 #include "tuner/gpu/element.hpp"
+#include "tuner/gpu/routing_data.hpp"
 
 namespace tilesmith::tuner {
 namespace {
 
 constexpr int kSteps = 12;
-constexpr std::array kTables{Operand::scale_a, Operand::scale_b, Operand::zero_b};
+constexpr std::array kTables{Operand::scale_a, Operand::scale_b,   Operand::zero_b,
+                             Operand::offsets, Operand::a_indices, Operand::scale_d};
 
 /// Two matrices that are in turn a factor and the product, so that each launch reads what the last
 /// wrote and overwrites what the last read.
@@ -20,9 +22,17 @@ class Chain {
         alpha_(problem.alpha),
         matrices_(matrices_of(problem)),
         shape_(matrices_[Operand::d]),
-        // Any bytes are packed weights, except that some are NaNs in e4m3.
-        product_may_be_b_(problem.b_dtype != jit::DType::e4m3) {
-    for (DeviceBuffer& buffer : buffers_) buffer.reserve(shape_.span_bytes());
+        weights_(matrices_[Operand::b]) {
+    // Any bytes are packed weights, except that some are NaNs in e4m3.
+    if (problem.packed_b() && problem.b_dtype != jit::DType::e4m3) {
+      weights_ = Matrix({.dtype = shape_.dtype,
+                         .count = 1,
+                         .cols = weights_.span_bytes() / shape_.element_bytes});
+    }
+    product_may_be_b_ =
+        weights_.dtype == shape_.dtype && weights_.span_bytes() <= shape_.span_bytes();
+    for (DeviceBuffer& buffer : buffers_)
+      buffer.reserve(std::max(shape_.span_bytes(), weights_.span_bytes()));
     for (const Operand operand : kTables) {
       Matrix& table = matrices_[operand];
       if (table.count == 0) continue;
@@ -33,6 +43,7 @@ class Chain {
                                   : Pattern{.kind = Pattern::Kind::octave, .value = 0.7};
       fill_matrix(table, pattern, 1, stream());
     }
+    write_routing(problem, routing_values(problem), matrices_, stream());
     workspace_.reserve(launcher_.workspace_bytes);
   }
 
@@ -41,7 +52,7 @@ class Chain {
   /// Then holds the stream, so that the launches find their predecessors still running.
   void restart() {
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
-      Matrix matrix = i == 2 && !product_may_be_b_ ? matrices_[Operand::b] : shape_;
+      Matrix matrix = i == 2 && !product_may_be_b_ ? weights_ : shape_;
       matrix.data = buffers_[i].data();
       fill_matrix(matrix, {}, i, stream());
     }
@@ -80,8 +91,8 @@ class Chain {
   Launcher launcher_;
   double alpha_;
   Matrices matrices_;
-  Matrix shape_;
-  bool product_may_be_b_;
+  Matrix shape_, weights_;
+  bool product_may_be_b_ = false;
   Stream stream_ = make_stream();
   std::array<DeviceBuffer, 3> buffers_;
   std::vector<DeviceBuffer> tables_;

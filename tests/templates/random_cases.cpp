@@ -12,6 +12,7 @@
 #include "jit/compile/compiler.hpp"
 #include "jit/compile/kernel.hpp"
 #include "jit/problem/packing.hpp"
+#include "jit/problem/routing.hpp"
 #include "jit/strategy/definition.hpp"
 #include "tuner/gpu/matrix.hpp"
 
@@ -32,6 +33,7 @@ class Drawer {
         random_(options.seed) {}
 
   std::optional<RandomBinary> draw_binary() {
+    if (options_.routed == true && !supports_routing()) return std::nullopt;
     const std::optional<RandomRun> first = draw_first_run();
     if (!first) return std::nullopt;
     RandomBinary runs = {*first};
@@ -63,16 +65,70 @@ class Drawer {
     return list[between(0, std::ssize(list) - 1)];
   }
 
+  [[nodiscard]] bool supports(std::string_view feature) const {
+    return std::ranges::count(strategy_->definition->supports, feature) > 0;
+  }
+  [[nodiscard]] bool supports_routing() const {
+    return supports("experts") || supports("gather") || supports("scale_d") || supports("gate");
+  }
+
   /// What a binary is compiled for: types, layout and epilogue.
   Problem draw_kind() {
-    const Problem problem = draw_unquantised_kind();
-    const bool supported =
-        std::ranges::any_of(strategy_->definition->supports, [](const std::string& feature) {
-          return feature == "b_dtype" || feature == "group_scales";
-        });
-    const bool is_quantised = options_.kinds == Kinds::quantised ||
-                              (options_.kinds == Kinds::all && supported && one_in(3));
-    return is_quantised ? quantised(problem) : problem;
+    Problem problem = draw_unquantised_kind();
+    const bool supported = supports("b_dtype") || supports("group_scales");
+    if (options_.kinds == Kinds::quantised ||
+        (options_.kinds == Kinds::all && supported && one_in(3)))
+      problem = quantised(problem);
+    if (!supports_routing() || !options_.routed.value_or(one_in(3))) return problem;
+    // Redrawn if the types allow none of what was drawn.
+    const Problem with_routing = routed(problem);
+    return with_routing == problem ? draw_kind() : with_routing;
+  }
+
+  /// Drops what those features cannot be combined with. `with_shape` draws their counts.
+  Problem routed(Problem problem) {
+    const auto draws = [&](std::string_view feature) { return supports(feature) && one_in(2); };
+    if (supports("experts") && !one_in(4)) problem.experts = problem.batch = 1;
+    const bool quantised = problem.packed_b() || problem.block_scaled();
+    if (problem.experts > 0 && !quantised && supports("grouped_k") && one_in(4)) {
+      problem.grouped_k = true;
+      problem.layout = jit::Layout::tn;
+      problem.scale_a = problem.scale_b = jit::Scale::none;
+      problem.bias = false;
+      return problem;
+    }
+    if (draws("gather")) problem.a_rows = problem.batch = 1;
+    if (problem.a_rows > 0 && problem.scale_a == jit::Scale::block128)
+      problem.scale_a = jit::Scale::group128;
+    if (problem.a_rows > 0 || (problem.experts > 0 && !one_in(4)))
+      problem.layout = problem.transposed_b() ? jit::Layout::nt : jit::Layout::nn;
+    if (jit::epilogue_dtype(problem) != DType::f32) return problem;
+    problem.scale_d = draws("scale_d");
+    return draws("gate") ? gated(problem) : problem;
+  }
+
+  Problem gated(Problem problem) {
+    // A chain of products would overflow or vanish.
+    problem.gate = options_.chainable ? jit::Gate::function : static_cast<jit::Gate>(between(1, 4));
+    problem.interleaved = one_in(2);
+    problem.beta = 0;
+    problem.device_scalars = false;
+    problem.activation = jit::Activation::none;
+    if (problem.gate != jit::Gate::function) return problem;
+    problem.function = jit::function_from(
+        options_.chainable
+            ? "__device__ float epilogue(float x, float y) { return 0.6F * x - 0.8F * y; }"
+            : "__device__ float epilogue(float x, float y) { return fminf(x, 7) * (y + 1); }");
+    return problem;
+  }
+
+  /// From one to the most, as far as their matrices stay small.
+  std::int64_t draw_experts(const Problem& problem) {
+    if (options_.chainable) return problem.grouped_k ? 2 : between(2, 8);
+    const std::int64_t each = problem.n * (problem.grouped_k ? problem.m : problem.k);
+    const std::int64_t drawn =
+        any_of(std::array<std::int64_t, 10>{1, 2, 3, 5, 8, 8, 32, 33, 130, jit::kMostExperts});
+    return std::min(drawn, std::max<std::int64_t>((1 << 23) / std::max<std::int64_t>(each, 1), 2));
   }
 
   /// Keeps what it can of the epilogue.
@@ -185,10 +241,15 @@ class Drawer {
     problem.m = options_.chainable ? problem.k : sizes[0];
     problem.n = options_.chainable ? problem.k
                                    : round_up(sizes[1], model.packed_b() ? jit::kStripColumns : 1);
+    if (model.gated()) problem.n = options_.chainable ? 2 * problem.n : round_up(problem.n, 2);
+    if (model.experts > 0) problem.experts = draw_experts(problem);
+    if (model.a_rows > 0)
+      problem.a_rows = options_.chainable ? problem.m : between(1, 2 * problem.m + 1);
     problem.a = problem.b = problem.c = problem.d = {};
     if (options_.chainable) {
       // Keeps the values of a long chain near 1.
       problem.alpha = integers(problem) ? 1 : 1 / std::sqrt(static_cast<double>(problem.k));
+      if (problem.grouped_k && !integers(problem)) problem.alpha *= std::sqrt(problem.experts);
       if (problem.packed_b() && problem.b_dtype != DType::e4m3)
         problem.alpha /= problem.b_dtype == DType::i8 ? 64 : 4;
       return jit::completed(problem);
@@ -209,6 +270,8 @@ class Drawer {
       } else if (one_in(2)) {
         placement.pointer_align = std::max(bytes, 1 << between(0, 3));
       }
+      if (problem.experts > 0 && one_in(3))  // A row between the experts' matrices.
+        placement.stride = (jit::stored_extent(problem, operand).rows + 1) * placement.ld;
     }
     return model.batch > 1 ? with_batch(problem) : jit::completed(problem);
   }
@@ -246,7 +309,8 @@ class Drawer {
       const Size size = kinds >= 30 && kinds % 2 == 0 ? Size::long_k : Size::medium;
       RandomRun run{with_shape(draw_kind(), size, false), {}};
       // A chain is plain already, but for the alpha that it needs.
-      if (kinds >= 2000 && kinds % 2 == 1 && !options_.chainable) run.problem = plain(run.problem);
+      if (kinds >= 2000 && kinds % 2 == 1 && !options_.chainable && options_.routed != true)
+        run.problem = plain(run.problem);
       if (options_.chainable && run.problem.dtype != run.problem.out_dtype) continue;
       if (jit::why_not_applicable(*strategy_, run.problem, device_)) continue;
       applies = true;

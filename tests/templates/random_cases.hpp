@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "jit/strategy/strategy.hpp"
@@ -16,9 +17,12 @@ struct CaseOptions {
   int runs = 6;  ///< For each binary, at most.
   std::uint64_t seed = 1;
   std::int64_t largest = 2400;  ///< Of m and n; k goes to three times this.
-  /// Square and packed, with one type in and out, so that D can be the next launch's A or B.
+  /// Packed, with a square D and one type in and out, so that D can be the next launch's A or B.
   bool chainable = false;
   Kinds kinds = Kinds::all;
+  /// Whether every problem or none has some of experts, a gather, scale_d and a gate. Otherwise a
+  /// strategy that supports any of them gets both kinds.
+  std::optional<bool> routed{};
 };
 
 struct RandomRun {

@@ -68,6 +68,7 @@ struct BenchResult {
   std::optional<double> vendor_us;        ///< cuBLASLt's fastest candidate.
   std::optional<double> vendor_first_us;  ///< Its first choice.
   std::optional<double> speed;            ///< vendor_us / time_us.
+  std::optional<double> floor_us;         ///< For experts.
   Timing timing = Timing::between;
   std::optional<Sustained> sustained;
   /// These two are for named contenders alone.

@@ -243,8 +243,9 @@ void Comparison::measure(std::vector<BenchResult>& results) {
   }
   for (const Contender& contender : ours) {
     add_figures(results[contender.suspect], contender.launch_us, vendors);
-    if (!vendors.empty() && vendors.front().launcher.stands_in)
-      add_note(results[contender.suspect], "beside cuBLASLt" + yardstick_remark(problem));
+    if (problem.experts > 0) results[contender.suspect].floor_us = floor_us(problem, gpu_.device());
+    if (const std::string remark = yardstick_remark(problem); !vendors.empty() && !remark.empty())
+      add_note(results[contender.suspect], "beside cuBLASLt" + remark);
     add_note(results[contender.suspect], vendor_note);
   }
   if (options_.sustained) add_sustained(timer, ours, vendors, results);

@@ -87,7 +87,8 @@ void report(const BenchResult& result, benchmark::State& state) {
   for (const auto& [name, figure] :
        {std::pair{"vendor_us", result.vendor_us},
         std::pair{"vendor_first_us", result.vendor_first_us}, std::pair{"speed", result.speed},
-        std::pair{"tflops", result.tflops}, std::pair{"gbs", result.gbs}}) {
+        std::pair{"tflops", result.tflops}, std::pair{"gbs", result.gbs},
+        std::pair{"floor_us", result.floor_us}}) {
     if (figure) state.counters[name] = *figure;
   }
 }

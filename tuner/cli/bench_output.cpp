@@ -22,7 +22,7 @@ void print_times(const std::vector<tuner::BenchResult>& results) {
       std::ranges::any_of(results, [](const auto& row) { return row.vendor_us.has_value(); });
   Table table{{"group", "problem", "contender", "match", "strategy", "us", "95% interval",
                "TFLOP/s", "GB/s", "cuBLASLt us", "its first us", "copy us", "copy GB/s", "speed",
-               "sustained us", "sustained speed", "configuration", "note"}};
+               "floor us", "sustained us", "sustained speed", "configuration", "note"}};
   for (const tuner::BenchResult& row : results) {
     const auto [tflops, copy_gbs] = tuner::rate_of(row.problem, row.vendor_us.value_or(0));
     const bool copied = copy_gbs && row.vendor_us;
@@ -35,11 +35,12 @@ void print_times(const std::vector<tuner::BenchResult>& results) {
                      vendor && tflops ? figure(row.vendor_first_us, 2) : "",
                      copied ? figure(row.vendor_us, 2) : "", copied ? figure(copy_gbs, 0) : "",
                      vendor ? figure(row.speed, 3) : "",
+                     row.floor_us ? figure(row.floor_us, 2) : "",
                      row.sustained ? figure(row.sustained->time_us, 2) : "",
                      row.sustained ? figure(row.sustained->speed(), 3) : "",
                      is_strategy ? jit::to_text(row.config) : "", row.note});
   }
-  print_table(table, "<<<<<>>>>>>>>>>><<");
+  print_table(table, "<<<<<>>>>>>>>>>>><<");
 }
 
 /// Each pair once.
@@ -114,10 +115,12 @@ Json bench_json(const tuner::BenchResult& result) {
   json["interval_us"] = result.interval_us ? interval_json(*result.interval_us) : Json();
   json["tflops"] = or_null(result.tflops);
   json["gbs"] = or_null(result.gbs);
-  json["yardstick"] = tuner::yardstick_name(result.problem);
+  json["yardstick"] =
+      tuner::yardstick_name(result.problem) + tuner::yardstick_remark(result.problem);
   json["vendor_us"] = or_null(result.vendor_us);
   json["vendor_first_us"] = or_null(result.vendor_first_us);
   json["speed"] = or_null(result.speed);
+  json["floor_us"] = or_null(result.floor_us);
   json["timing"] = name_of(result.timing);
   json["sustained"] = result.sustained ? sustained_json(*result.sustained) : Json();
   json["versus"] = list_of(result.versus, versus_json);

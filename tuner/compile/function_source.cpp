@@ -40,6 +40,21 @@ extern "C" __global__ void apply_to_all(tilesmith::EpilogueValue* values, long l
 }
 )";
 
+constexpr const char* kApplyToPairs = R"(
+extern "C" __global__ void apply_to_all(tilesmith::EpilogueValue* values, long long count) {
+  const long long at = 1LL * blockIdx.x * blockDim.x + threadIdx.x;
+  if (at >= count) return;
+  const tilesmith::EpilogueValue x = values[at], y = values[count + at];
+  values[at] = ::epilogue(x, y);
+}
+)";
+
+bool takes_two(const jit::Problem& problem) { return problem.gate == jit::Gate::function; }
+
+const char* apply_to_all(const jit::Problem& problem) {
+  return takes_two(problem) ? kApplyToPairs : kApplyToAll;
+}
+
 jit::CompileJob job_for(const jit::Problem& problem, std::string_view kernel, int arch) {
   jit::Device device;
   device.arch = arch;
@@ -50,7 +65,7 @@ jit::CompileJob job_for(const jit::Problem& problem, std::string_view kernel, in
                             info_of(problem.out_dtype).cuda_name,
                             info_of(accumulator_dtype(problem.dtype)).cuda_name,
                             info_of(epilogue_dtype(problem)).cuda_name, kFunctionFile,
-                            has_function ? "::epilogue(x)" : "x", kernel),
+                            has_function && !takes_two(problem) ? "::epilogue(x)" : "x", kernel),
       .headers = {{std::string(kFunctionFile),
                    has_function ? jit::with_bracketed_includes(problem.function->source) : "\n"}},
       .options = jit::compile_options(jit::usable_target("", device, jit::nvrtc_architectures()))};
@@ -94,7 +109,7 @@ const std::string& compile_with_function(const jit::Problem& problem, std::strin
 }
 
 const std::string& compile_function_alone(const jit::Problem& problem, int arch) {
-  return compile_with_function(problem, kApplyToAll, arch);
+  return compile_with_function(problem, apply_to_all(problem), arch);
 }
 
 void check_function(const jit::Problem& problem, const std::string& name,
@@ -102,13 +117,15 @@ void check_function(const jit::Problem& problem, const std::string& name,
   if (problem.function == nullptr) return;
   try {
     // Only a compiler in a process of its own can be stopped.
-    compile_once(problem, kApplyToAll, kCheckedArch, [&](const jit::CompileJob& job) {
+    compile_once(problem, apply_to_all(problem), kCheckedArch, [&](const jit::CompileJob& job) {
       return CompileWorker(time_limit, CompileWorker::Priority::normal)(job, {});
     });
   } catch (const jit::CompileError& error) {
+    const std::string_view type = info_of(epilogue_dtype(problem)).cuda_name;
     throw jit::InputError(fmt::format(
-        "{0} does not compile; it must define `__device__ {1} epilogue({1} x)`:\n{2}", name,
-        info_of(epilogue_dtype(problem)).cuda_name, with_file_name(error.what(), name)));
+        "{0} does not compile; it must define `__device__ {1} epilogue({1} x{2})`:\n{3}", name,
+        type, takes_two(problem) ? fmt::format(", {} y", type) : "",
+        with_file_name(error.what(), name)));
   } catch (const jit::Error&) {
     return;  // No NVRTC. The cache can still be asked about the problem.
   }

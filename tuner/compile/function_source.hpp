@@ -11,12 +11,13 @@
 namespace tilesmith::tuner {
 
 /// The binary of `kernel`, which can use `Input`, `Output`, `EpilogueValue` and `apply_function` of
-/// the namespace `tilesmith`; the last changes nothing if the problem has no function. A source is
-/// compiled once in a process. Throws jit::CompileError.
+/// the namespace `tilesmith`; the last changes nothing unless there is a function of one value. A
+/// source is compiled once in a process. Throws jit::CompileError.
 const std::string& compile_with_function(const jit::Problem& problem, std::string_view kernel,
                                          int arch);
 
 /// The binary of `apply_to_all(EpilogueValue* values, long long count)`: in place, one a thread.
+/// A function of two values finds the second ones after the first `count`.
 const std::string& compile_function_alone(const jit::Problem& problem, int arch);
 
 /// Throws jit::InputError, with the compiler's log, if the problem has a function that does not

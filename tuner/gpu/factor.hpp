@@ -41,11 +41,13 @@ inline Factor factor_of(const jit::Problem& problem, const Matrices& matrices, O
           .zeros = is_a ? Matrix() : matrices[Operand::zero_b]};
 }
 
-/// Less its zero point, and times its scale if that is for a group along k.
+/// Less its zero point, and times its scale if that is for a group along k. `member` is the matrix
+/// of the batch, or the expert.
 __host__ __device__ inline double value_at(const Factor& factor, std::int64_t member,
                                            std::int64_t line, std::int64_t depth, std::int64_t k) {
-  const auto element = [](const Matrix& matrix, std::int64_t at) {
-    return decode_element(load_bits(matrix.data, matrix.element_bytes, at), matrix.dtype);
+  const auto element = [&](const Matrix& matrix, std::int64_t at) {
+    return decode_element(load_bits(matrix.data, matrix.element_bytes, member * matrix.stride + at),
+                          matrix.dtype);
   };
   const bool packed = factor.code_bits != 0;
   const std::int64_t group = jit::group_of(factor.scale, depth);
@@ -54,7 +56,8 @@ __host__ __device__ inline double value_at(const Factor& factor, std::int64_t me
              : jit::block_scale_index(factor.scale, line, group, factor.lines, factor.groups);
   const std::uint64_t bits =
       packed
-          ? jit::code_at(factor.data, jit::code_index(line, depth, k, factor.code_bits),
+          ? jit::code_at(factor.data,
+                         member * factor.stride + jit::code_index(line, depth, k, factor.code_bits),
                          factor.code_bits)
           : load_bits(factor.data, factor.element_bytes,
                       member * factor.stride + line * factor.line_step + depth * factor.depth_step);

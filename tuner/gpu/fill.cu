@@ -56,7 +56,9 @@ __global__ void fill(Matrix matrix, std::int64_t elements, Pattern pattern, std:
     } else if (pattern.kind == Pattern::Kind::octave) {
       value *= 1 + curand_uniform(&generator);
     } else if (pattern.kind == Pattern::Kind::one_hot) {
-      value = depth == hot_depth(line, k) ? 1 : 0;
+      // Each matrix selects other places, so that one cannot pass for another.
+      const std::int64_t lines = pattern.k_is_row ? matrix.cols : matrix.rows;
+      value = depth == hot_depth(member * lines + line, k) ? 1 : 0;
     }
     store_bits(matrix.data, matrix.element_bytes, member * matrix.stride + row * matrix.ld + col,
                encode_element(value, matrix.dtype));

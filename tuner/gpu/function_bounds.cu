@@ -9,57 +9,74 @@ namespace {
 struct Job {
   const PendingElement* pending;
   std::int64_t count;
-  Matrix samples;  // A row for each sample, and a column for each pending element.
-  double eps;
-  jit::DType out_dtype;
-  int out_bytes;
-  std::byte *low, *high;
+  bool of_two;
+  // A row for each sample, and a column for each pending element. Second arguments follow likewise.
+  Matrix samples;
+  Tolerance tolerance;
+  Bounds bounds;
 };
 
+__host__ __device__ int samples_for(bool of_two) {
+  return of_two ? kPairSamples : kFunctionSamples;
+}
+
 __global__ void write_samples(Job job) {
+  const double eps = job.tolerance.function_eps;
   for (std::int64_t i = first_item(); i < job.count; i += item_step()) {
-    const Range argument = job.pending[i].argument;
-    for (int sample = 0; sample < kFunctionSamples; ++sample) {
-      store_bits(job.samples.data, job.samples.element_bytes, sample * job.count + i,
-                 encode_element(sample_of(argument, job.eps, sample), job.samples.dtype));
+    const PendingElement element = job.pending[i];
+    const auto write = [&](int row, double value) {
+      store_bits(job.samples.data, job.samples.element_bytes, row * job.count + i,
+                 encode_element(value, job.samples.dtype));
+    };
+    for (int sample = 0; sample < samples_for(job.of_two); ++sample) {
+      if (job.of_two) {
+        const Pair pair = sample_of(element.argument, element.second, eps, sample);
+        write(sample, pair.x);
+        write(kPairSamples + sample, pair.y);
+      } else {
+        write(sample, sample_of(element.argument, eps, sample));
+      }
     }
   }
 }
 
 __global__ void write_ranges(Job job) {
-  const auto bits_of = [&](double bound) {
-    return isnan(bound) ? any_nan_bits(job.out_bytes) : encode_element(bound, job.out_dtype);
-  };
+  const double eps = job.tolerance.function_eps;
   for (std::int64_t i = first_item(); i < job.count; i += item_step()) {
     const PendingElement element = job.pending[i];
     if (element.at < 0) continue;
-    double results[kFunctionSamples];
-    for (int sample = 0; sample < kFunctionSamples; ++sample) {
+    double results[kPairSamples];
+    for (int sample = 0; sample < samples_for(job.of_two); ++sample) {
       results[sample] = decode_element(
           load_bits(job.samples.data, job.samples.element_bytes, sample * job.count + i),
           job.samples.dtype);
     }
-    const Range range = range_of_results(element.argument, job.eps, results);
-    store_bits(job.low, job.out_bytes, element.at, bits_of(range.low));
-    store_bits(job.high, job.out_bytes, element.at, bits_of(range.high));
+    const Range range = job.of_two
+                            ? range_of_results(element.argument, element.second, eps, results)
+                            : range_of_results(element.argument, eps, results);
+    job.bounds.write(element.at, scaled(range, element.factor, job.tolerance.of_scaling));
   }
 }
 
 }  // namespace
 
+std::int64_t pending_bytes(const jit::Problem& problem) {
+  const int values = problem.gate == jit::Gate::function ? 2 * kPairSamples : kFunctionSamples;
+  return std::int64_t{sizeof(PendingElement)} +
+         values * jit::size_bytes(jit::epilogue_dtype(problem));
+}
+
 void bound_function(const jit::Problem& problem, const FunctionPass& function, std::int64_t count,
-                    double eps, std::byte* low, std::byte* high, cudaStream_t stream) {
+                    Tolerance tolerance, Bounds bounds, cudaStream_t stream) {
   const jit::DType sample_dtype = jit::epilogue_dtype(problem);
   const Job job{
       .pending = reinterpret_cast<const PendingElement*>(function.scratch),
       .count = count,
+      .of_two = problem.gate == jit::Gate::function,
       .samples = Matrix({.dtype = sample_dtype}, function.scratch + count * sizeof(PendingElement)),
-      .eps = eps,
-      .out_dtype = problem.out_dtype,
-      .out_bytes = jit::size_bytes(problem.out_dtype),
-      .low = low,
-      .high = high};
-  const std::int64_t samples = count * kFunctionSamples;
+      .tolerance = tolerance,
+      .bounds = bounds};
+  const std::int64_t samples = count * samples_for(job.of_two);
   launch_blocks(write_samples, blocks_for(count), stream, job);
   function.kernel->launch(ceil_div(samples, LoadedKernel::kThreads), stream, job.samples.data,
                           samples);

@@ -6,14 +6,9 @@
 #include <cstdint>
 
 #include "tuner/gpu/element.hpp"
+#include "tuner/gpu/range.hpp"
 
 namespace tilesmith::tuner {
-
-/// Of results, a `high` of NaN admits any NaN, and a `low` of NaN admits nothing else.
-struct Range {
-  double low = 0;
-  double high = 0;
-};
 
 /// An odd number, so that the middle is one of them. The roundest number in the range follows.
 inline constexpr int kEvenSamples = 15;
@@ -45,7 +40,7 @@ __host__ __device__ inline double sample_of(Range argument, double eps, int inde
 /// `results` holds the function's value at each sample.
 __host__ __device__ inline Range range_of_results(Range argument, double eps,
                                                   const double* results) {
-  const Range anything{-HUGE_VAL, NAN};
+  const Range anything = any_result();
   Range seen{HUGE_VAL, -HUGE_VAL};
   int nans = 0;
   for (int i = 0; i < kFunctionSamples; ++i) {
@@ -73,6 +68,37 @@ __host__ __device__ inline Range range_of_results(Range argument, double eps,
   // A turn may be a pole, which no sample bounds.
   if (fmin(rise, fall) > noise) return anything;
   return {seen.low - longest_step - noise, seen.high + longest_step + noise};
+}
+
+/// A function of two values is sampled as one of each, on lines along which the other is held at
+/// its least, its middle and its greatest. The even lines run along x.
+inline constexpr int kPairLines = 6;
+inline constexpr int kPairSamples = kPairLines * kFunctionSamples;
+
+struct Pair {
+  double x, y;
+};
+
+__host__ __device__ inline Pair sample_of(Range x, Range y, double eps, int index) {
+  const int line = index / kFunctionSamples;
+  const int moving = index % kFunctionSamples, held = line / 2 * (kEvenSamples / 2);
+  return {sample_of(x, eps, line % 2 == 0 ? moving : held),
+          sample_of(y, eps, line % 2 == 0 ? held : moving)};
+}
+
+/// Whatever any of the lines admits.
+__host__ __device__ inline Range range_of_results(Range x, Range y, double eps,
+                                                  const double* results) {
+  Range all{HUGE_VAL, -HUGE_VAL};
+  int only_nans = 0;
+  for (int line = 0; line < kPairLines; ++line, results += kFunctionSamples) {
+    const Range range = range_of_results(line % 2 == 0 ? x : y, eps, results);
+    if (admits_nan(range) && range.low == -HUGE_VAL) return range;
+    if (admits_nan(range)) ++only_nans;
+    all = {fmin(all.low, range.low), fmax(all.high, range.high)};
+  }
+  if (only_nans == 0) return all;
+  return only_nans == kPairLines ? Range{NAN, NAN} : any_result();
 }
 
 }  // namespace tilesmith::tuner

@@ -31,13 +31,20 @@ struct Findings {
   Counter input_sums[kMaxOperands] = {};
 };
 
+/// Of gelu, gelu_tanh and silu.
+inline constexpr double kSteepestSlope = 1.13;
+
 struct Tolerance {
-  double of_magnitude = 0;  ///< Times |alpha scale_a scale_b| sum |a||b| + |beta c| + |bias|.
-  double of_argument = 0;   ///< Times the size of what the activation is given.
-  double function_eps = 0;  ///< The last place of 1 in the type of the user's function, if any.
+  double of_magnitude = 0;    ///< Times |alpha scale_a scale_b| sum |a||b| + |beta c| + |bias|.
+  double of_argument = 0;     ///< Times the size of what the activation or the gate is given.
+  double function_eps = 0;    ///< The last place of 1 in the type of the user's function, if any.
+  double of_product = 0;      ///< Times the size of a gate's product.
+  double of_scaling = 0;      ///< Times the size of the product with scale_d.
+  bool spoiled_sums = false;  ///< Some sums are NaN, and their elements may be anything.
 
   [[nodiscard]] bool exact() const {
-    return of_magnitude == 0 && of_argument == 0 && function_eps == 0;
+    return of_magnitude == 0 && of_argument == 0 && function_eps == 0 && of_product == 0 &&
+           of_scaling == 0 && !spoiled_sums;
   }
 };
 
@@ -57,7 +64,7 @@ void fill_matrix(const Matrix& matrix, const Pattern& pattern, std::uint64_t see
                  cudaStream_t stream);
 
 /// The least and the greatest right value of each element, laid out like D. They may be one array
-/// if the tolerance is exact.
+/// if the tolerance is exact. Rows past the last expert's are not written.
 void compute_reference(const jit::Problem& problem, const Matrices& matrices,
                        const Scalars& scalars, Tolerance tolerance, const FunctionPass& function,
                        std::byte* low, std::byte* high, cudaStream_t stream);

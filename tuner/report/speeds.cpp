@@ -47,7 +47,7 @@ Totals totals_of(const GpuStudy& gpu) {
 }
 
 double arithmetic_intensity(const jit::Problem& problem) {
-  const double bytes = jit::moved_bytes(problem);
+  const double bytes = tuner::reached_bytes(problem);
   return bytes > 0 ? flops(problem) / bytes : 0;
 }
 

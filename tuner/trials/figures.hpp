@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "jit/base/rounding.hpp"
+#include "jit/problem/device.hpp"
 #include "jit/problem/operation.hpp"
 
 namespace tilesmith::tuner {
@@ -12,26 +12,21 @@ namespace tilesmith::tuner {
 /// cuBLASLt is GEMM's yardstick. Another operation is timed beside a copy of as many bytes.
 inline bool has_vendor(const jit::Problem& problem) { return problem.is_gemm(); }
 
-/// What cuBLASLt is timed on. It has no packed weights, so it gets the same shape with B in A's
-/// type; and with block scales it needs m to be a multiple of 4.
-inline jit::Problem yardstick_problem(jit::Problem problem) {
-  if (problem.packed_b()) {
-    problem.b_dtype.reset();
-    problem.scale_a = problem.scale_b = jit::Scale::none;
-    problem.zero_b = false;
-  } else if (problem.block_scaled() && !problem.transposed_a() && problem.batch == 1) {
-    problem.m = jit::round_up(problem.m, 4);
-  }
-  return problem;
-}
+/// What cuBLASLt is timed on: no gather, gate or scale_d, and for experts no more than alpha and
+/// beta. It has no packed weights, so it gets the same shape with B in A's type; and with block
+/// scales it needs m to be a multiple of 4.
+jit::Problem yardstick_problem(jit::Problem problem);
 
 /// Follows "cuBLASLt" wherever its time is shown: " with B in bf16". Empty if it ran the problem
-/// itself.
-inline std::string yardstick_remark(const jit::Problem& problem) {
-  if (problem.packed_b()) return std::string(" with B in ").append(name_of(problem.dtype));
-  const std::int64_t m = yardstick_problem(problem).m;
-  return m == problem.m ? "" : " with m padded to " + std::to_string(m);
-}
+/// itself, in one call.
+std::string yardstick_remark(const jit::Problem& problem);
+
+/// `moved_bytes`, less those of the experts that the usual routing leaves without rows.
+double reached_bytes(const jit::Problem& problem);
+
+/// The longer of the times for those bytes and for the arithmetic, with no cost for a launch. The
+/// arithmetic counts only on sm_90, whose rates are known.
+double floor_us(const jit::Problem& problem, const jit::Device& device);
 
 /// 0 for an operation other than GEMM.
 inline double tflops(const jit::Problem& problem, double time_us) {

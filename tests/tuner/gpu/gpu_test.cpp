@@ -94,6 +94,8 @@ CaseOptions GpuTest::case_options() {
   options.largest = setting("TILESMITH_TEST_LARGEST", under_sanitizer() ? 600 : options.largest);
   if (const int quantised = setting("TILESMITH_TEST_QUANTISED", -1); quantised >= 0)
     options.kinds = quantised == 0 ? Kinds::unquantised : Kinds::quantised;
+  if (const int routed = setting("TILESMITH_TEST_ROUTED", -1); routed >= 0)
+    options.routed = routed != 0;
   return options;
 }
 

@@ -24,11 +24,15 @@ void steady(std::vector<std::vector<double>>& samples) {
   }
 }
 
-int operand_copies(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes) {
+int operand_copies(std::int64_t element_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes,
+                   double reached) {
   constexpr std::int64_t kMaxCopies = 8192;
+  const auto touched_bytes = std::llround(reached * static_cast<double>(element_bytes));
   if (touched_bytes > 8 * l2_bytes) return 1;  // It has pushed itself out long before its end.
   const std::int64_t wanted = 8 * l2_bytes / std::max<std::int64_t>(touched_bytes, 1) + 2;
-  const std::int64_t affordable = 32 * l2_bytes / std::max<std::int64_t>(stored_bytes, 1);
+  // Experts without rows take memory too.
+  const std::int64_t most_bytes = (reached < 1 ? 128 : 32) * l2_bytes;
+  const std::int64_t affordable = most_bytes / std::max<std::int64_t>(stored_bytes, 1);
   return static_cast<int>(std::clamp<std::int64_t>(std::min(wanted, affordable), 1, kMaxCopies));
 }
 

@@ -17,8 +17,10 @@ void steady(std::vector<std::vector<double>>& samples);
 /// Enough copies of one operand that eight times the L2 of them passes between two uses of one.
 /// Twice would do for ordinary loads, but some lines that are marked evict-first survive that, and
 /// so would all the copies of a small operand if they rotated with a large one's.
-/// `stored_bytes` is `touched_bytes` with the padding.
-int operand_copies(std::int64_t touched_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes);
+/// `stored_bytes` is `element_bytes` with the padding. A launch reads the fraction `reached` of
+/// them.
+int operand_copies(std::int64_t element_bytes, std::int64_t stored_bytes, std::int64_t l2_bytes,
+                   double reached = 1);
 
 struct Method {
   double turn_us = 0;    ///< How long one replay of a contender's graph should take.

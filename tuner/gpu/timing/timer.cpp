@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "jit/base/error.hpp"
+#include "tuner/gpu/routing_data.hpp"
 #include "tuner/gpu/verify/checks.hpp"
 #include "tuner/trials/figures.hpp"
 
@@ -23,9 +24,17 @@ std::int64_t pitch_bytes(const Matrix& matrix) {
   return matrix.count == 0 ? 0 : round_up(matrix.misalignment_bytes() + matrix.span_bytes(), 256);
 }
 
-int copies_of(const Matrix& matrix, const jit::Device& device) {
-  return operand_copies(bytes_of(matrix.dtype, matrix.elements()), pitch_bytes(matrix),
-                        device.l2_bytes);
+/// Without memory.
+Rotation rotation_of(const jit::Problem& problem, const jit::Device& device) {
+  Rotation rotation{matrices_of(problem)};
+  const double reached = reached_fraction(problem);
+  for (std::size_t i = 0; i < kMaxOperands; ++i) {
+    const Matrix& matrix = rotation.first_copies[i];
+    rotation.copies[i] =
+        operand_copies(bytes_of(matrix.dtype, matrix.elements()), pitch_bytes(matrix),
+                       device.l2_bytes, matrix.count > 1 ? reached : 1);
+  }
+  return rotation;
 }
 
 double graph_us(const Contender& contender) { return contender.launch_us * contender.launches; }
@@ -39,27 +48,23 @@ void take_medians(std::span<Contender* const> contenders, std::vector<std::vecto
 }
 
 std::int64_t bytes_of_copies(const jit::Problem& problem, const jit::Device& device) {
+  const auto [matrices, copies] = rotation_of(problem, device);
   std::int64_t bytes = 0;
-  for (const Matrix& matrix : matrices_of(problem)) {
-    bytes += copies_of(matrix, device) * pitch_bytes(matrix);
-  }
+  for (std::size_t i = 0; i < kMaxOperands; ++i) bytes += copies[i] * pitch_bytes(matrices[i]);
   return bytes;
 }
 
-/// Fills the memory from `next` on, and returns the first copy of each operand.
-Matrices make_copies(const Gpu& gpu, const jit::Problem& problem, std::byte* next,
+/// Fills the memory from `next` on.
+Rotation make_copies(const Gpu& gpu, const jit::Problem& problem, std::byte* next,
                      std::uint64_t seed) {
   const Check normal = normal_check(problem);
-  Matrices first_copies = matrices_of(problem);
+  Rotation rotation = rotation_of(problem, gpu.device());
   for (std::size_t i = 0; i < kMaxOperands; ++i) {
-    Matrix& matrix = first_copies[i];
-    const std::int64_t pitch = pitch_bytes(matrix);
-    const std::int64_t bytes = copies_of(matrix, gpu.device()) * pitch;
+    Matrix& matrix = rotation.first_copies[i];
+    const std::int64_t bytes = rotation.copies[i] * pitch_bytes(matrix);
     matrix.data = next + matrix.misalignment_bytes();
     if (matrix.content != jit::Content::numbers) {
       fill_matrix(matrix, {}, scramble(~seed) + i, gpu.stream());
-      for (std::int64_t done = pitch; done < bytes; done *= 2)
-        copy_by_kernel(next, next + done, std::min(done, bytes - done), gpu.stream());
     } else if (matrix.role != jit::Role::out) {
       const Matrix all_copies(
           {.dtype = matrix.dtype, .count = 1, .cols = bytes * 8 / info_of(matrix.dtype).bits},
@@ -68,7 +73,18 @@ Matrices make_copies(const Gpu& gpu, const jit::Problem& problem, std::byte* nex
     }
     next += bytes;
   }
-  return first_copies;
+
+  // Offsets and indices are the same in every copy.
+  write_routing(problem, routing_values(problem), rotation.first_copies, gpu.stream());
+  for (std::size_t i = 0; i < kMaxOperands; ++i) {
+    const Matrix& matrix = rotation.first_copies[i];
+    if (matrix.content == jit::Content::numbers) continue;
+    std::byte* first = matrix.data - matrix.misalignment_bytes();
+    const std::int64_t bytes = rotation.copies[i] * pitch_bytes(matrix);
+    for (std::int64_t done = pitch_bytes(matrix); done < bytes; done *= 2)
+      copy_by_kernel(first, first + done, std::min(done, bytes - done), gpu.stream());
+  }
+  return rotation;
 }
 
 }  // namespace
@@ -83,7 +99,7 @@ Timer::Timer(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::u
              Timing timing)
     : gpu_(gpu), scalars_(normal_check(problem).arguments) {
   std::byte* start = memory.reserve(bytes_for(problem, gpu.device()));
-  first_copies_ = make_copies(gpu, problem, start, seed);
+  own_ = make_copies(gpu, problem, start, seed);
   if (const jit::Problem stand_in = yardstick_problem(problem); stand_in != problem)
     stand_ins_ = make_copies(gpu, stand_in, start + bytes_of_copies(problem, gpu.device()), seed);
   if (timing == Timing::between) time_neighbour();
@@ -112,11 +128,9 @@ double Timer::own_us(double elapsed_us, int launches) const {
 }
 
 jit::Operands Timer::operands(const Launcher& launcher, int launch, std::byte* workspace) const {
-  Matrices matrices = launcher.stands_in ? stand_ins_ : first_copies_;
-  for (Matrix& matrix : matrices) {
-    const int copies = copies_of(matrix, gpu_.device());
-    matrix.data += (launch + copies) % copies * pitch_bytes(matrix);
-  }
+  auto [matrices, copies] = launcher.stands_in ? stand_ins_ : own_;
+  for (std::size_t i = 0; i < kMaxOperands; ++i)
+    matrices[i].data += (launch + copies[i]) % copies[i] * pitch_bytes(matrices[i]);
   return operands_of(matrices, scalars_, workspace);
 }
 

@@ -30,9 +30,16 @@ struct Contender {
   const void* graph_workspace = nullptr;
 };
 
+/// The copies of each operand, which launches use in turn.
+struct Rotation {
+  Matrices first_copies;
+  jit::ByOperand<int> copies{};
+};
+
 class Timer {
  public:
-  /// Fills `memory`, which must outlast it, with copies of normal random operands.
+  /// Fills `memory`, which must outlast it, with copies of normal random operands and of the
+  /// usual routing.
   Timer(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed,
         Timing timing = Timing::between);
 
@@ -74,8 +81,8 @@ class Timer {
 
   Gpu& gpu_;
   Scalars scalars_{};
-  Matrices first_copies_;
-  Matrices stand_ins_;  ///< The same for a launcher that `stands_in`.
+  Rotation own_;
+  Rotation stand_ins_;  ///< The same for a launcher that `stands_in`.
   std::array<Stopwatch, kTurnsAhead> stopwatches_;
   std::optional<Neighbour> neighbour_;  ///< Nothing for `Timing::chained`.
   double neighbour_us_ = 0;

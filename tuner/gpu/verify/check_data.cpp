@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tuner/compile/function_source.hpp"
+#include "tuner/gpu/routing_data.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -69,6 +70,7 @@ CheckData::CheckData(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory
   for (const Check& check : checks) {
     Case& data = cases_.emplace_back(shared);
     data.check = check;
+    data.routing = routing_values(problem, check.routing);
     data.seed = scramble(seed) + cases_.size() * kMaxOperands;
     for (std::size_t i = 0; i < kMaxOperands; ++i) {
       Matrix& matrix = data.matrices[i];
@@ -114,6 +116,7 @@ void CheckData::generate(std::size_t index) {
     fill_bytes(low, region.bytes, poison, stream);
     if (high != low) fill_bytes(high, region.bytes, poison, stream);
   }
+  write_routing(problem_, data.routing, data.matrices, stream);
   if (!data.check.own_reference) {
     const auto& [region, low, high] = data.arrays[Operand::d];
     compute_reference(problem_, data.matrices, data.check.scalars, data.check.tolerance,

@@ -44,6 +44,7 @@ class CheckData {
     Check check;
     std::uint64_t seed = 0;
     Matrices matrices;
+    RoutingValues routing;
     jit::ByOperand<Array> arrays;
     Findings pristine;  ///< The checksums.
   };

@@ -20,6 +20,11 @@ bool is_smooth(jit::Activation activation) {
   return activation != jit::Activation::none && activation != jit::Activation::relu;
 }
 
+/// As its activation or as its gate.
+bool has_smooth_step(const jit::Problem& problem) {
+  return is_smooth(problem.activation) || (problem.gated() && problem.gate != jit::Gate::function);
+}
+
 /// The hardware's tanh is good to 11 bits.
 constexpr double kFastActivationError = 0x1p-11;
 
@@ -35,10 +40,11 @@ double eps_of(const jit::Problem& problem) {
 /// What the epilogue may add to an exact sum.
 Tolerance epilogue_tolerance(const jit::Problem& problem) {
   Tolerance tolerance;
-  if (is_smooth(problem.activation)) {
+  if (has_smooth_step(problem)) {
     const bool narrow = jit::size_bytes(problem.out_dtype) <= 2;
     tolerance.of_argument = narrow ? kFastActivationError : 16 * eps_of(problem);
   }
+  if (problem.gated()) tolerance.of_product = eps_of(problem);
   if (problem.function != nullptr) tolerance.function_eps = eps_of(problem);
   return tolerance;
 }
@@ -113,6 +119,9 @@ Check make_check(const jit::Problem& problem, std::string_view name, const Scala
   check.patterns[Operand::beta] = {.kind = Kind::constant, .value = scalars[jit::kBeta]};
   check.patterns[Operand::scale_a] = exact_scale(problem.scale_a, 2);
   check.patterns[Operand::scale_b] = exact_scale(problem.scale_b, -2);
+  // The experts' must differ.
+  if (problem.experts > 1) check.patterns[Operand::scale_b].kind = Kind::small_integers;
+  check.patterns[Operand::scale_d] = {.kind = Kind::small_integers};
   return check;
 }
 
@@ -140,11 +149,11 @@ Check integer_check(const jit::Problem& problem) {
   Check check = make_check(problem, "exact integers", scalars, Kind::small_integers);
   if (problem.packed_b()) set_weights(check, problem, Kind::small_integers);
   // This check is about terms; the next two hold the activation to its precision.
-  if (is_smooth(problem.activation)) check.tolerance.of_argument = kFastActivationError;
+  if (has_smooth_step(problem)) check.tolerance.of_argument = kFastActivationError;
 
   std::int64_t largest = largest_exact(problem);
   // Many functions are flat far from 0, where they would hide a wrong sum.
-  if (problem.function != nullptr || is_smooth(problem.activation))
+  if (problem.function != nullptr || has_smooth_step(problem))
     largest = std::min<std::int64_t>(largest, 256);
   for (const jit::Scale scale : {problem.scale_a, problem.scale_b}) {
     if (scale != jit::Scale::none) largest /= 2;
@@ -159,9 +168,11 @@ Check integer_check(const jit::Problem& problem) {
   };
   Pattern& a = check.patterns[Operand::a];
   Pattern& b = check.patterns[Operand::b];
-  a.period = within(std::llround(std::sqrt(static_cast<double>(spacing))), problem.m);
+  // An expert may have a single row, so A is then as dense as it can be.
+  const bool by_rows = problem.grouped_m() || problem.a_rows > 0;
+  a.period = within(std::llround(std::sqrt(static_cast<double>(spacing))), by_rows ? 1 : problem.m);
   b.period = within(ceil_div(spacing, a.period), problem.n);
-  a.period = within(ceil_div(spacing, b.period), problem.m);
+  a.period = within(ceil_div(spacing, b.period), problem.rows_of_a());
   b.run = a.period;
   return check;
 }
@@ -200,8 +211,9 @@ Check every_code_check(const jit::Problem& problem) {
   return check;
 }
 
+/// The reference applies a gate's slope itself, since that is for one of two sums.
 double steepest_slope(const jit::Problem& problem) {
-  return is_smooth(problem.activation) ? 1.13 : 1;
+  return is_smooth(problem.activation) ? kSteepestSlope : 1;
 }
 
 /// An input that is cut to tf32, not rounded, errs by up to twice this bound. Either way of
@@ -242,12 +254,33 @@ Check bounded_check(const jit::Problem& problem) {
   // Neither these nor their product is near 1, and they are far from each other.
   check.patterns[Operand::scale_a] = {.kind = Kind::octave, .value = 0.125};
   check.patterns[Operand::scale_b] = {.kind = Kind::octave, .value = 1.5};
+  check.patterns[Operand::scale_d] = {.kind = Kind::octave, .value = 0.3};
+  if (problem.scale_d) check.tolerance.of_scaling = eps_of(problem);
   if (!problem.packed_b()) return check;
   // Codes are larger than normal numbers, and their scales that much smaller.
   check.patterns[Operand::scale_b].value *= kLeastScale;
   if (problem.b_dtype == DType::e2m1) set_scales_along_k(check, problem, short_scales(problem, 4));
   if (info_of(dtype_of(problem, Operand::b)).bits == 4) set_weights(check, problem, Kind::any_code);
   return check;
+}
+
+Check with_routing(Check check, const jit::Problem& problem, Routing routing) {
+  if (!is_routed(problem)) return check;
+  check.routing = routing;
+  check.tolerance.spoiled_sums = problem.grouped_k && routing == Routing::unruly;
+  return check;
+}
+
+/// Where more checks cost next to nothing, as on the edge problems, each extreme gets its own.
+std::vector<Routing> further_routings(const jit::Problem& problem) {
+  using enum Routing;
+  if (!is_routed(problem)) return {};
+  if (jit::moved_bytes(problem) > 0x1p26 || flops(problem) > 0x1p33) {
+    if (may_overlap(problem, Operand::b)) return {unruly};  // In place of its one-hot check.
+    return {};
+  }
+  if (problem.experts == 0) return {unruly};
+  return {unruly, all_on_first, all_on_last, one_each, none};
 }
 
 }  // namespace
@@ -257,12 +290,16 @@ std::vector<Check> checks_for(const jit::Problem& problem) {
   std::vector<Check> checks{integer_check(problem)};
   const auto select_by = [&](Operand hot, std::string_view name, std::string_view rounding) {
     if (may_overlap(problem, hot)) return;  // Matrices that overlap cannot each be one-hot.
-    checks.push_back(one_hot_check(problem, name, hot));
+    // Offsets and indices are data, so even a kernel that serves one problem alone must take any.
+    const Routing routing = hot == Operand::b ? Routing::unruly : Routing::overshooting;
+    checks.push_back(with_routing(one_hot_check(problem, name, hot), problem, routing));
     if (problem.dtype == DType::tf32) checks.push_back(rounding_check(problem, rounding, hot));
   };
   select_by(Operand::b, "full-mantissa A times one-hot B", "A rounded to the nearest tf32");
   select_by(Operand::a, "one-hot A times full-mantissa B", "B rounded to the nearest tf32");
   if (problem.packed_b()) checks.push_back(every_code_check(problem));
+  for (const Routing routing : further_routings(problem))
+    checks.push_back(with_routing(integer_check(problem), problem, routing));
   checks.push_back(bounded_check(problem));
   return checks;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tuner/gpu/kernels.hpp"
+#include "tuner/trials/routing.hpp"
 
 namespace tilesmith::tuner {
 
@@ -17,11 +18,12 @@ struct Check {
   /// The strategy's own reference kernel and tolerance say what is right, and a second launch may
   /// give other bits.
   bool own_reference = false;
+  Routing routing = Routing::usual;
 
   [[nodiscard]] bool exact() const { return !own_reference && tolerance.exact(); }
 };
 
-/// In the order to run them. The last is `normal_check`.
+/// In the order to run them. The last is `normal_check`; it and the first have the usual routing.
 std::vector<Check> checks_for(const jit::Problem& problem);
 
 /// Normal random inputs, the problem's own scalars, and the bound for its types.

@@ -10,6 +10,7 @@
 #include "jit/base/rounding.hpp"
 #include "jit/problem/operation.hpp"
 #include "jit/problem/packing.hpp"
+#include "jit/problem/routing.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -18,8 +19,8 @@ using jit::Operand;
 using jit::Problem;
 
 struct Shape {
-  std::int64_t m, n, k;
-  std::int64_t batch = 1;
+  std::int64_t m, n, k;    ///< n counts the columns of D.
+  std::int64_t batch = 1;  ///< Or the experts, where the problem has them.
 };
 
 enum class Variant {
@@ -89,6 +90,13 @@ std::vector<jit::Sizes> edge_sizes(const jit::Device& device) {
 
 /// A winner may serve any batch count, whichever it was tuned for.
 std::vector<BatchEdge> batch_edges(const Problem& tuned) {
+  if (tuned.experts > 0) {
+    return {{{127, 129, 65, 3}, Spacing::gaps},
+            {{31, 33, 47, 7}, Spacing::odd_gaps},
+            {{tuned.grouped_k ? 9 : 1531, 17, tuned.grouped_k ? 1531 : 9, jit::kMostExperts},
+             Spacing::as_tuned}};
+  }
+  if (tuned.a_rows > 0) return {};
   // More than a grid's y and z can count. Otherwise, more than the SMs can hold.
   const std::int64_t many = tuned.batch > 1 ? 70'000 : 601;
   return {{{65, 63, 67, 1}, Spacing::as_tuned},     {{129, 257, 63, 2}, Spacing::as_tuned},
@@ -122,7 +130,7 @@ void place_batch(Problem& problem, Operand operand, Spacing spacing, bool tuned_
 /// Rounded up to the sizes that packed weights and scales along k can have.
 Shape within_rules(const Problem& tuned, Shape shape) {
   if (tuned.packed_b()) {
-    shape.n = jit::round_up(shape.n, jit::kStripColumns);
+    shape.n = jit::round_up(shape.n, jit::kStripColumns / (tuned.gated() ? 2 : 1));
     shape.k = jit::round_up(shape.k, jit::kPackedDepth);
   }
   shape.k = jit::round_up(shape.k, std::max(group_size(tuned.scale_b), 1));
@@ -137,20 +145,25 @@ Problem make_variant(const Problem& tuned, Shape shape, Variant variant, bool of
                        size_bytes(tuned.out_dtype)});
     if (tuned.transposed_a()) shape.m = with_factors_of(shape.m, tuned.m, limit);
     if (tuned.layout != jit::Layout::tn) shape.k = with_factors_of(shape.k, tuned.k, limit);
-    shape.n = with_factors_of(shape.n, tuned.n, limit);
+    shape.n = with_factors_of(shape.n, tuned.columns_of_d(), limit);
   }
   shape = within_rules(tuned, shape);
   Problem problem = tuned;
   problem.m = shape.m;
-  problem.n = shape.n;
+  problem.n = tuned.gated() ? 2 * shape.n : shape.n;
   problem.k = shape.k;
-  problem.batch = shape.batch;
+  (tuned.experts > 0 ? problem.experts : problem.batch) = shape.batch;
+  // Fewer than D's, or more.
+  if (tuned.a_rows > 0) problem.a_rows = shape.m % 4 == 3 ? shape.m + 6 : shape.m / 3 + 1;
   for (const Operand operand : kOperands) {
     const int bytes = jit::size_bytes(jit::dtype_of(tuned, operand));
     const jit::Extent extent = jit::stored_extent(problem, operand);
     jit::Placement& placement = problem.placement(operand);
     placement.ld = std::max<std::int64_t>(extent.cols, 1);
-    if (operand == Operand::b && tuned.packed_b()) continue;  // It has no other placement.
+    if (operand == Operand::b && tuned.packed_b()) {  // It has no other placement.
+      placement.stride = 0;
+      continue;
+    }
     if (variant == Variant::packed) placement.pointer_align = offset ? bytes : 16;
     if (variant == Variant::padded) {
       const int alignment = jit::alignment(tuned, operand);
@@ -171,16 +184,27 @@ Problem with_other_scalars(Problem problem) {
   return problem;
 }
 
-/// Bit 0 keeps the tuned k, and bit 1 the tuned n.
+/// Bit 0 keeps the tuned k, bit 1 the tuned n, and bit 2 the number of experts.
 Shape with_kept(const Edges& edges, Shape shape) {
   if ((edges.kept & 1) != 0) shape.k = edges.tuned.k;
-  if ((edges.kept & 2) != 0) shape.n = edges.tuned.n;
+  if ((edges.kept & 2) != 0) shape.n = edges.tuned.columns_of_d();
+  if ((edges.kept & 4) != 0) shape.batch = edges.tuned.experts;
   return shape;
 }
 
+/// Around a warp's worth and beyond, as far as their matrices stay small.
+std::int64_t experts_for(const Problem& tuned, const Shape& shape, std::size_t turn) {
+  constexpr std::array<std::int64_t, 7> kCounts{3, 33, 8, 2, 131, 5, 1};
+  const std::int64_t each = shape.n * (tuned.grouped_k ? shape.m : shape.k);
+  return std::min(kCounts.at(turn % kCounts.size()),
+                  std::max<std::int64_t>((1 << 22) / std::max<std::int64_t>(each, 1), 2));
+}
+
 void offer_placements(Edges& edges, const jit::Sizes& sizes, std::size_t turn) {
-  const Shape shape = with_kept(
+  Shape shape = with_kept(
       edges, {sizes[0], sizes[1], sizes[2], std::min<std::int64_t>(edges.tuned.batch, 3)});
+  if (edges.tuned.experts > 0 && (edges.kept & 4) == 0)
+    shape.batch = experts_for(edges.tuned, shape, turn);
   // At a tuned size each one costs as much as a trial, or far more.
   if (edges.kept != 0 && (shape.m > 512 || edges.taken.size() >= 3 * kMinEdgeProblems)) return;
   for (const Variant variant : {Variant::packed, Variant::padded, Variant::sized_alike}) {
@@ -249,7 +273,7 @@ struct Recipe {
 };
 
 Recipe recipe_for(const Problem& tuned) {
-  if (tuned.is_gemm()) return {4, offer_placements, offer_batches};
+  if (tuned.is_gemm()) return {tuned.experts > 0 ? 8U : 4U, offer_placements, offer_batches};
   return {(1U << tuned.operation->size_names.size()) - 1, offer_multiples, offer_extremes};
 }
 

@@ -14,7 +14,8 @@ namespace tilesmith::tuner {
 inline constexpr std::size_t kMinEdgeProblems = 4;
 
 /// Distinct problems with the types, layout and epilogue of `tuned`, all accepted by `can_serve`.
-/// Their batches vary too. They are small, unless the kernel needs the tuned k or n.
+/// Their batches, experts and rows of A vary too. They are small, unless the kernel needs some of
+/// the tuned sizes.
 std::vector<jit::Problem> edge_problems(const jit::Problem& tuned, const jit::Device& device,
                                         const std::function<bool(const jit::Problem&)>& can_serve);
 

@@ -1,6 +1,6 @@
 #include "tuner/gpu/verify/verifier.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -61,6 +61,19 @@ std::string explain_output(const Matrix& d, const CheckData::Array& array,
                      expected, text_of(got),
                      got == poison && d.role == jit::Role::out ? " (as before the launch)" : "",
                      found.count);
+}
+
+std::string describe_routing(const CheckData::Case& data) {
+  constexpr std::ptrdiff_t kMostShown = 16;
+  const auto listed = [&](std::string_view name, const std::vector<std::int32_t>& values) {
+    if (values.empty()) return std::string();
+    const auto end = values.begin() + std::min(std::ssize(values), kMostShown);
+    return fmt::format(", {} {}{}", name, fmt::join(values.begin(), end, " "),
+                       end == values.end() ? "" : " ...");
+  };
+  const std::string lists =
+      listed("offsets", data.routing.offsets) + listed("indices", data.routing.indices);
+  return lists.empty() ? "" : fmt::format("; routing: {}{}", name_of(data.check.routing), lists);
 }
 
 std::optional<std::string> explain(const CheckData::Case& data, const Findings& findings) {
@@ -168,7 +181,8 @@ Verdict Verifier::run_checks(const Launcher& launcher, bool whole) {
     workspace = poisoned_workspace(launcher.workspace_bytes);
     last = run(data, launcher, workspace);
     if (last.verdict.wrong || !whole) return last.verdict;
-    quickest_us = std::min(quickest_us, last.verdict.launch_us);
+    if (data.check.routing == Routing::usual)
+      quickest_us = std::min(quickest_us, last.verdict.launch_us);
   }
 
   // Once more, on the workspace as the last launch left it.
@@ -205,7 +219,8 @@ Verifier::Run Verifier::run(const Case& data, const Launcher& launcher, const Re
   Run result{{explain(data, findings), stopwatch_.elapsed_us()}, findings.output_sum};
   if (result.verdict.wrong) {
     const std::string whose = launcher.reference ? " of " + launcher.reference->strategy->name : "";
-    result.verdict.wrong = fmt::format("{}{}: {}", data.check.name, whose, *result.verdict.wrong);
+    result.verdict.wrong = fmt::format("{}{}: {}{}", data.check.name, whose, *result.verdict.wrong,
+                                       describe_routing(data));
   }
   return result;
 }
