@@ -7,6 +7,7 @@ source: wgmma.cu
 target: sm_90a
 label: [TILE_X, TILE_Y, TILE_K]
 include:
+  - wgmma/experts.yaml   # Experts, gathered rows and gates.
   - wgmma/operands.yaml  # How X and Y reach the kernel.
   - wgmma/quantised.yaml # Packed weights, and scales along k.
   - wgmma/block.yaml     # Which blocks are valid.
@@ -17,8 +18,18 @@ include:
 applies:
   - dtype in ["f16", "bf16", "tf32", "e4m3", "e5m2", "i8"]
   - b_dtype == dtype or packed_b
+  # An expert's rows start anywhere, so they cannot be TMA's columns or share a scale.
+  - experts == 0 or grouped_k or not trans_a and scale_a != "block128"
+  # Only 16-bit operands are read across k, and so can be cut off at any k.
+  - not grouped_k or in_bytes == 2
+  # Gathered rows are copied as they are, 16 bytes at a time.
+  - a_rows == 0 or align_a == 16 and k * in_bytes % 16 == 0 and lda * in_bytes < 4294967296 and dtype != "tf32"
+  # The second of two stacked halves starts with a whole strip, block of scales or 16 bytes.
+  - >-
+    gate == "none" or interleaved
+    or n % (32 if packed_b else 256 if scale_b == "block128" else 2 if trans_b or in_bytes != 2 else 16) == 0
 supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function,
-           b_dtype, group_scales, zero_b]
+           b_dtype, group_scales, zero_b, experts, grouped_k, gather, scale_d, gate]
 
 parameters:
   # These are compiled in.
@@ -45,17 +56,20 @@ parameters:
 retired: [DIRECT_Y, RESIDENT]
 
 default:
-  SWAP: m <= 128 and n > m or packed_b
-  TILE_X: 128 if min(m, n) > 128 and batch * m * n >= 64 * 128 * device.sm_count else 64
+  SWAP: SIZE_M <= 128 and n > SIZE_M and not interleaved or packed_b
+  TILE_X: >-
+    128 if GATED and SWAP or min(SIZE_M, n) > 128 and batch * m * n >= 64 * 128 * device.sm_count else 64
   TILE_Y: >-
-    min(128, round_up(max(m, 1), 16)) if SWAP
+    min(64 if GATED else 128, round_up(max(SIZE_M, 1), 16)) if SWAP
     else 256 if TILE_X == 128 and dtype not in ["e4m3", "e5m2"] and min(m, n) > 128 and batch * m * n >= 128 * 192 * device.sm_count
-    else TILE_X
+    else 128 if GATED else TILE_X
   TILE_K: 128 if packed_b else 128 / in_bytes
-  CONSUMERS: TILE_X / 64
-  CLUSTER_K: max(1, min(8, k / 512, device.sm_count / max(1, batch * ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
+  CONSUMERS: 1 if GATED and SWAP else TILE_X / 64
+  CLUSTER_K: >-
+    1 if GROUPED or GATED and not SWAP
+    else max(1, min(8, k / 512, device.sm_count / max(1, batch * ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
   STORE: '"cluster" if CLUSTER_K > 1 else "staged"'
-  CLUSTER_X: 2 if TILE_Y == 256 else 1
+  CLUSTER_X: 2 if TILE_Y == 256 and not GROUPED_M else 1
   STORE_BUFFERS: 2 if TILE_X == 128 and CLUSTER_K == 1 and align_d == 16 else 1
   GROUP: 8
   PREFETCH: 128

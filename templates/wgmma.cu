@@ -30,10 +30,10 @@ __device__ inline auto store_policy(const StoreSite& site) {
 __device__ inline void prefetch_start(const Arguments& arguments, const Job& job, u32 warp) {
   const u32 end = min(job.work.k_end, job.work.k_begin + arguments.settings.prefetch_blocks);
   const BandOrder& order = arguments.plan.order;
-  if (warp == kSettingUpWarps) {
+  if (warp == kSettingUpWarps && (kSwap || !kGathers)) {
     prefetch_blocks<TileX, 32>(arguments.x[job.tile.matrix], job.origin.x,
                                job.work.k_begin + job.tile.y, end, order.tiles_y);
-  } else if (warp == kSettingUpWarps + 1) {
+  } else if (warp == kSettingUpWarps + 1 && (!kSwap || !kGathers)) {
     prefetch_blocks<TileY, 32>(arguments.y[job.tile.matrix], job.origin.y,
                                job.work.k_begin + job.tile.x, end, order.tiles_x);
   }
@@ -43,13 +43,14 @@ __device__ inline void prefetch_start(const Arguments& arguments, const Job& job
 /// multiplies.
 __device__ inline void consume(const Arguments& arguments, const Maps& maps, u32 warp) {
   const u32 team = kAlternate ? warp / 4 : 0;
-  const u32 x_in_tile = kAlternate ? 0 : warp / 4 * kRowBlocks * 64;
+  const u32 x_in_tile = kAlternate ? 0 : warp / 4 * kOutBlocks * 64;
   const ClusterPlace place(arguments.settings);
   Epilogue out = arguments.epilogue;
   auto store = store_policy({out, arguments.settings, maps.d, place, warp});
   set_up_barriers(place, warp);
 
-  Jobs jobs(arguments.plan, place);
+  share_out(arguments.routing.offsets, place.tile_rows(), warp == kSettingUpWarps);
+  Jobs jobs(arguments.plan, arguments.routing, place);
   Job next = team == 0 ? jobs.first() : jobs.next_after_other_team();
   prefetch_start(arguments, next, warp);
   store.prepare();
@@ -65,24 +66,33 @@ __device__ inline void consume(const Arguments& arguments, const Maps& maps, u32
   for (auto& block : sums) pin_registers(block);
   for (u32 turn = 0; next.exists; ++turn) {
     const Job job = next;
-    const auto [x, y, matrix] = job.origin;
-    out.of_matrix(matrix).prefetch<kTileM, kTileN>(row_of(x, y), col_of(x, y),
-                                                   threadIdx.x % kTeamThreads, kTeamThreads);
+    Origin origin = job.origin;
+    epilogue_at(out, origin)
+        .prefetch<kTileM, kTileN>(row_of(origin.x, origin.y), col_of(origin.x, origin.y),
+                                  threadIdx.x % kTeamThreads, kTeamThreads);
+    origin.x += x_in_tile;
     if constexpr (kAlternate) {
       multiplier.skip(job.skipped_stages);
       barrier_at(shared->barriers.turn[team]).wait((turn + team + 1) % 2);
     }
-    multiplier.issue(sums, job.k_blocks(), store);
+    const bool idles = kGroupedM && row_of(origin.x, origin.y) >= origin.end_row;
+    const u32 blocks = idles ? 0 : job.k_blocks();
+    if (idles) multiplier.pass_over(job.k_blocks());
+    multiplier.issue(sums, blocks, store);
     store.flush();
     if (kAlternate && threadIdx.x % 32 == 0) barrier_at(shared->barriers.turn[team ^ 1]).arrive();
     next = kAlternate ? jobs.next_after_other_team() : jobs.next();
-    multiplier.finish(sums, job.k_blocks());
+    multiplier.finish(sums, blocks);
 
     if (kHasTail && job.work.slot >= 0) {
       const u64 piece = job.work.slot * place.sharers + place.rank_at(place.x, place.y);
       store_partial(arguments.partials + piece * kQuadsPerTile, sums, x_in_tile);
+    } else if constexpr (kInterleaved) {
+      Sums stacked;
+      stack(stacked, sums);
+      store.take(stacked, origin, job.is_last);
     } else {
-      store.take(sums, {x + x_in_tile, y, matrix}, job.is_last);
+      store.take(sums, origin, job.is_last);
     }
   }
   store.flush();
@@ -93,10 +103,10 @@ extern "C" __global__ void __launch_bounds__(kThreads, kMinBlocks)
     multiply(const __grid_constant__ Arguments arguments, const __grid_constant__ Maps maps) {
   const u32 warp = warp_index();
   if (warp / 4 >= kConsumers) {
-    if constexpr (kMovesRegisters) shrink_registers<kConsumers == 2 ? 40 : 32>();
+    if constexpr (kMovesRegisters) shrink_registers<kConsumers == 3 ? 32 : kGathers ? 56 : 40>();
     produce(arguments, maps, warp);
   } else {
-    if constexpr (kMovesRegisters) grow_registers<kConsumers == 2 ? 232 : 160>();
+    if constexpr (kMovesRegisters) grow_registers<kConsumers == 3 ? 160 : kGathers ? 224 : 232>();
     consume(arguments, maps, warp);
   }
 }

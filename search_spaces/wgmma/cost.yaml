@@ -44,12 +44,13 @@ derived:
 
   # A tile's way to D: a fixed part, and so many elements or bytes a clock.
   AREA: TILE_X * TILE_Y
-  FINISH_CLOCKS: AREA / 17 if has_function or activation not in ["none", "relu"] else 0
+  OUT_AREA: OUT_X * OUT_Y
+  FINISH_CLOCKS: OUT_AREA / 17 if has_function or GATED or activation not in ["none", "relu"] else 0
   PASS_CLOCKS: >-
     AREA * 2 / 7 if STORE == "cluster"
-    else AREA * out_bytes / 10 if STORE == "registers"
-    else 265 + AREA / 11 if STORE == "deferred"
-    else 265 + AREA * out_bytes / (26 if TMA_STORE else 14)
+    else OUT_AREA * out_bytes / 10 if STORE == "registers"
+    else 265 + OUT_AREA / 11 if STORE == "deferred"
+    else 265 + OUT_AREA * out_bytes / (26 if TMA_STORE else 14)
   STORE_CLOCKS: FINISH_CLOCKS + PASS_CLOCKS
 
   ROUNDS: ceil_div(WHOLE_TILES * CLUSTER, SMS)
@@ -60,10 +61,13 @@ derived:
   SM_NS: (ROUNDS_CLOCKS + TAIL_CLOCKS + WORK_CLOCKS) / (CLOCKS_PER_US / 200) * 5
 
   # What no configuration beats.
-  BYTES_X: SIZE_X * (k * BITS_X / 8)
-  BYTES_Y: SIZE_Y * k * in_bytes
+  BYTES_X: SIZE_X * (SIZE_K * BITS_X / 8)
+  BYTES_Y: SIZE_Y * SIZE_K * in_bytes
   MEMORY_BYTES_PER_NS: device.memory_bandwidth_gbs * 9 / 10
-  MEMORY_NS: (COPIES_X * BYTES_X + COPIES_Y * BYTES_Y + batch * m * n * out_bytes) / MEMORY_BYTES_PER_NS
+  STORED_X: LINES_X * (k * BITS_X / 8)
+  STORED_Y: LINES_Y * k * in_bytes
+  OUT_BYTES: (experts if GROUPED_K else batch) * m * COLS_OF_D * out_bytes
+  MEMORY_NS: (USED_X * STORED_X + USED_Y * STORED_Y + OUT_BYTES) / MEMORY_BYTES_PER_NS
   PRODUCT_BYTES_PER_NS: 200  # For 32 products of each SM, times the bytes of an input.
   MATH_NS: batch * m * n / (device.sm_count * 32) * k * in_bytes / PRODUCT_BYTES_PER_NS
 
@@ -82,7 +86,7 @@ derived:
 
   # The kernels before and after.
   PACK_START_NS: 2400
-  PACK_BYTES: PACK_X * COPIES_X * BYTES_X + PACK_Y * COPIES_Y * BYTES_Y
+  PACK_BYTES: PACK_X * COPIES_X * STORED_X + PACK_Y * COPIES_Y * STORED_Y
   PACK_NS: PACK_START_NS + 2 * PACK_BYTES / device.memory_bandwidth_gbs if PACKS else 0
   REDUCE_START_NS: 2000
   PARTIAL_SUMS_PER_NS: 475

@@ -5,7 +5,7 @@ derived:
   SMALL: MATH_NS < 10000
   HOT: MATH_NS >= 100000                             # Bound by the card's power.
   ONE_WAVE: CLUSTER_K == 1 and not HAS_TAIL and TILES <= SLOTS and SHARE == 1
-  SEVERAL_WAVES: batch * ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
+  SEVERAL_WAVES: (ACTIVE_EXPERTS if GROUPED_M else MATRICES) * ceil_div(SIZE_X, TILE_X) * ceil_div(SIZE_Y, TILE_Y) > device.sm_count
 
 focus:
   # A tile is no larger than the problem, and not so narrow that X is read for nothing.
@@ -50,7 +50,7 @@ focus:
   # A tail must shorten the last wave by a fifth.
   - not HAS_TAIL or TAIL_TILES > 0 and 5 * PIECE <= 4 * K_BLOCKS and SHARERS <= 2
   # The model gives it a chance.
-  - BODY_NS <= max(MEMORY_NS, MATH_NS) * (19 if not HOT else 16 if FP8 else 14) / 10 + 3000
+  - BODY_NS <= max(MEMORY_NS, MATH_NS) * (19 if not HOT else 16 if FP8 else 14) * (3 if GROUPED else 2) / 20 + 3000
   # Half-size blocks may pair up on some SMs and leave the rest idle. That is worth it only where
   # whole ones would need a second wave of clusters. Direct loads have a use for the other half, as L1.
   - SHARE == 1 or DIRECT_X or MIN_BLOCKS == 2 and STORE == "cluster" and TILES > SLOTS

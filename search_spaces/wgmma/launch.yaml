@@ -1,23 +1,23 @@
 # The multiplying kernel, and the one that adds up a tail.
 derived:
-  LENDS_STAGES: STAGES * STAGE_BYTES >= TILE_X / 64 * ceil_div(TILE_Y, ROUND_Y) * BUFFER_BYTES
+  LENDS_STAGES: STAGES * STAGE_BYTES >= OUT_X / 64 * ceil_div(OUT_Y, ROUND_Y) * BUFFER_BYTES
   # An operand that would flood the L2, and that no second wave or later tile comes back to.
   FLOOD_BYTES: device.l2_bytes / 8
-  STREAMS_X: TILES_Y == 1 and BYTES_X > FLOOD_BYTES and COPIES_X == batch
-  STREAMS_Y: TILES_X == 1 and BYTES_Y > FLOOD_BYTES and COPIES_Y == batch
+  STREAMS_X: TILES_Y == 1 and BYTES_X * (USED_X if GROUPED_M else 1) > FLOOD_BYTES and COPIES_X == MATRICES
+  STREAMS_Y: TILES_X == 1 and BYTES_Y * (USED_Y if GROUPED_M else 1) > FLOOD_BYTES and COPIES_Y == MATRICES
 
 tensor_maps:
   map_d:
     when: TMA_STORE
     of: d
-    dims: [n, m, batch]
+    dims: [COLS_OF_D, m, MATRICES]
     strides: [ldd, stride_d]
     box: [ROUND_Y, ROUND_Y if SWAP else 64, 1]
     swizzle: ROUND_Y * out_bytes
   map_d_rest:
     when: TMA_STORE and REST_Y > 0
     of: d
-    dims: [n, m, batch]
+    dims: [COLS_OF_D, m, MATRICES]
     strides: [ldd, stride_d]
     box: [ROUND_Y if SWAP else REST_Y, REST_Y if SWAP else 64, 1]
     swizzle: ROUND_Y * out_bytes
@@ -36,7 +36,7 @@ launch:
           cluster_y: CLUSTER_Y
           stages: STAGES
           store_buffers: BUFFERS
-          prefetch_blocks: PREFETCH / TILE_K
+          prefetch_blocks: 0 if GROUPED_K else PREFETCH / TILE_K
           releases: RELEASE >= 0
           release_lead: max(RELEASE, 0) / TILE_K
           streams_x: STREAMS_X
@@ -49,6 +49,7 @@ launch:
         epilogue: epilogue
         partials: partials
         scales: scale_tables
+        routing: {offsets: expert_offsets, evens_waves: STREAMS}
       - x: {whole: map_codes if PACKED_B else map_x, rest: map_x_rest}
         y: {whole: map_y, rest: map_y_rest}
         d: {whole: map_d, rest: map_d_rest}

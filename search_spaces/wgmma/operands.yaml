@@ -1,7 +1,7 @@
 # How X and Y reach the kernel: as they are or repacked, and in which boxes.
 derived:
-  SIZE_X: n if SWAP else m
-  SIZE_Y: m if SWAP else n
+  LINES_X: n if SWAP else ROWS_OF_A
+  LINES_Y: ROWS_OF_A if SWAP else n
   LINE: 128 / in_bytes  # Elements in a row of the swizzle.
   # Only 16-bit operands can be read across k. The others are flipped in workspace.
   ACROSS_X: not trans_b if SWAP else trans_a
@@ -11,14 +11,14 @@ derived:
   FLIP_X: ACROSS_X and in_bytes != 2
   FLIP_Y: ACROSS_Y and in_bytes != 2
   # Packed weights count as a 16-bit matrix whose rows are strips.
-  ROWS_X: k if MN_MAJOR_X else n / 16 if PACKED_B else SIZE_X
-  COLS_X: SIZE_X if MN_MAJOR_X else k * b_bits if PACKED_B else k
-  ROWS_Y: k if MN_MAJOR_Y else SIZE_Y
-  COLS_Y: SIZE_Y if MN_MAJOR_Y else k
+  ROWS_X: k if MN_MAJOR_X else n / 16 if PACKED_B else LINES_X
+  COLS_X: LINES_X if MN_MAJOR_X else k * b_bits if PACKED_B else k
+  ROWS_Y: k if MN_MAJOR_Y else LINES_Y
+  COLS_Y: LINES_Y if MN_MAJOR_Y else k
   LD_X: COLS_X if PACKED_B else ldb if SWAP else lda
   LD_Y: lda if SWAP else ldb
-  BATCHED: batch > 1
-  STRIDE_X: stride_b if SWAP else stride_a
+  BATCHED: MATRICES > 1
+  STRIDE_X: stride_b * b_bits / 16 if PACKED_B else stride_b if SWAP else stride_a
   STRIDE_Y: stride_a if SWAP else stride_b
 
   # TMA needs aligned rows. The sizes are those of `Repacking` in common/repack.cuh.
@@ -31,8 +31,8 @@ derived:
   PACK_COLS: 4096 / PACK_ROWS
   PACKED_LD_X: round_up(COLS_X, LINE if COLS_X > 4 * LINE else LINE / 8)
   PACKED_LD_Y: round_up(COLS_Y, LINE if COLS_Y > 4 * LINE else LINE / 8)
-  COPIES_X: 1 if STRIDE_X == 0 else batch
-  COPIES_Y: 1 if STRIDE_Y == 0 else batch
+  COPIES_X: 1 if STRIDE_X == 0 else MATRICES
+  COPIES_Y: 1 if STRIDE_Y == 0 else MATRICES
   PACK_BLOCKS_X: COPIES_X * ceil_div(ROWS_X, PACK_ROWS) * ceil_div(COLS_X, PACK_COLS) if PACK_X else 0
   PACK_BLOCKS_Y: COPIES_Y * ceil_div(ROWS_Y, PACK_ROWS) * ceil_div(COLS_Y, PACK_COLS) if PACK_Y else 0
   # As the loads find them.
@@ -45,21 +45,22 @@ derived:
   PANEL_Y: round_up(TILE_Y, 16) if MN_MAJOR_Y and TILE_Y <= 32 else LINE
   PADDED_Y: round_up(TILE_Y, PANEL_Y) if MN_MAJOR_Y else TILE_Y
   REST_COLS_Y: TILE_Y % PANEL_Y if MN_MAJOR_Y else 0
-  BOX_ROWS_X: (TILE_K if MN_MAJOR_X else TILE_X) / CLUSTER_Y
-  REST_ROWS_X: 0 if MN_MAJOR_X or DIRECT_X or PACKED_B else SIZE_X % BOX_ROWS_X
-  BOX_ROWS_Y: (TILE_K if MN_MAJOR_Y else TILE_Y) / CLUSTER_X
-  REST_ROWS_Y: 0 if MN_MAJOR_Y else SIZE_Y % BOX_ROWS_Y
+  BOX_ROWS_X: (TILE_K if MN_MAJOR_X else TILE_X / HALVES_X) / CLUSTER_Y
+  REST_ROWS_X: 0 if MN_MAJOR_X or DIRECT_X or PACKED_B or WHOLE_BOXES_X else LINES_X % BOX_ROWS_X
+  BOX_ROWS_Y: (TILE_K if MN_MAJOR_Y else TILE_Y / HALVES_Y) / CLUSTER_X
+  REST_ROWS_Y: 0 if MN_MAJOR_Y or WHOLE_BOXES_Y else LINES_Y % BOX_ROWS_Y
 
 workspace:
   packed_x: {when: PACK_X, bytes: COPIES_X * ROWS_X * PACKED_LD_X * in_bytes}
   packed_y: {when: PACK_Y, bytes: COPIES_Y * ROWS_Y * PACKED_LD_Y * in_bytes}
 
+# If experts divide k, a map has a matrix that starts at every k: see wgmma/loads.cuh.
 tensor_maps:
   map_x:
     when: k > 0 and not DIRECT_X and not PACKED_B
     of: &of_x packed_x if PACK_X else b if SWAP else a
-    dims: &dims_x [COLS_X, ROWS_X, batch]
-    strides: &strides_x [FOUND_LD_X, FOUND_STRIDE_X]
+    dims: &dims_x [COLS_X, TILE_K if GROUPED_K else ROWS_X, k if GROUPED_K else MATRICES]
+    strides: &strides_x [FOUND_LD_X, FOUND_LD_X if GROUPED_K else FOUND_STRIDE_X]
     box: [LINE, BOX_ROWS_X, 1]
     swizzle: 128
     l2_promotion: PROMOTION
@@ -74,8 +75,8 @@ tensor_maps:
   map_y:
     when: k > 0
     of: &of_y packed_y if PACK_Y else a if SWAP else b
-    dims: &dims_y [COLS_Y, ROWS_Y, batch]
-    strides: &strides_y [FOUND_LD_Y, FOUND_STRIDE_Y]
+    dims: &dims_y [COLS_Y, TILE_K if GROUPED_K else ROWS_Y, k if GROUPED_K else MATRICES]
+    strides: &strides_y [FOUND_LD_Y, FOUND_LD_Y if GROUPED_K else FOUND_STRIDE_Y]
     box: [PANEL_Y, BOX_ROWS_Y, 1]
     swizzle: PANEL_Y * in_bytes
     l2_promotion: PROMOTION
@@ -107,8 +108,8 @@ launch:
           first:
             data: b if SWAP else a
             ld: int64(LD_X)
-            rows: k if ACROSS_X else SIZE_X
-            cols: SIZE_X if ACROSS_X else k
+            rows: k if ACROSS_X else LINES_X
+            cols: LINES_X if ACROSS_X else k
           stride: int64(STRIDE_X)
         workspace: packed_x
         ld: int64(PACKED_LD_X)
@@ -118,8 +119,8 @@ launch:
           first:
             data: a if SWAP else b
             ld: int64(LD_Y)
-            rows: k if ACROSS_Y else SIZE_Y
-            cols: SIZE_Y if ACROSS_Y else k
+            rows: k if ACROSS_Y else LINES_Y
+            cols: LINES_Y if ACROSS_Y else k
           stride: int64(STRIDE_Y)
         workspace: packed_y
         ld: int64(PACKED_LD_Y)

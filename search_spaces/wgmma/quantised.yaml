@@ -11,10 +11,12 @@ derived:
 
   # `StageScales` of wgmma/scales.cuh. A tile has a block's scale once for each span that shares it.
   BLOCK_SCALED: block_scaled
-  SPAN_X: 1 if (scale_b if SWAP else scale_a) != "block128" else 128 if TILE_X % 128 == 0 else 64
+  RUN_X: TILE_X / HALVES_X
+  RUN_Y: TILE_Y / HALVES_Y
+  SPAN_X: 1 if (scale_b if SWAP else scale_a) != "block128" else 128 if RUN_X % 128 == 0 else 64
   SPAN_Y: >-
     1 if (scale_a if SWAP else scale_b) != "block128"
-    else 128 if TILE_Y % 128 == 0 else 64 if TILE_Y % 64 == 0 else 32 if TILE_Y % 32 == 0 else 16 if TILE_Y % 16 == 0 else 8
+    else 128 if RUN_Y % 128 == 0 else 64 if RUN_Y % 64 == 0 else 32 if RUN_Y % 32 == 0 else 16 if RUN_Y % 16 == 0 else 8
   SCALE_BYTES: >-
     round_up(TILE_GROUPS * (TILE_X / SPAN_X + TILE_Y / SPAN_Y) * 4 + 8, KIB) if BLOCK_SCALED
     else round_up(GROUP_TILE_BYTES, KIB) if B_GROUP > 0 or ZERO_B else 0
@@ -29,14 +31,14 @@ tensor_maps:
     when: k > 0 and PACKED_B
     of: b
     element_bytes: 8
-    dims: [64, k * b_bits / 256, n / 16]
-    box: [64, TILE_K * b_bits / 256, TILE_X / 16]
+    dims: [64, k * b_bits / 256, n / 16 * max(experts, 1)]
+    box: [64, TILE_K * b_bits / 256, RUN_X / 16]
     l2_promotion: PROMOTION
 
 structs:
   scale_tables:
-    first: {data: scale_b_ptr if SWAP else scale_a_ptr, lines: SIZE_X, groups: B_GROUPS}
+    first: {data: scale_b_ptr if SWAP else scale_a_ptr, lines: LINES_X, groups: B_GROUPS}
     second:
       data: zero_b_ptr if PACKED_B else scale_a_ptr if SWAP else scale_b_ptr
-      lines: SIZE_X if PACKED_B else SIZE_Y
+      lines: LINES_X if PACKED_B else LINES_Y
       groups: B_GROUPS

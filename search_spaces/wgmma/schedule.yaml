@@ -2,13 +2,14 @@
 include: common/band_order.yaml
 
 derived:
-  K_BLOCKS: ceil_div(k, TILE_K)
+  K_BLOCKS: ceil_div(SIZE_K, TILE_K)
   SHARERS: CLUSTER_X * CLUSTER_Y
   MULTICASTS: SHARERS > 1
   CLUSTER: SHARERS * CLUSTER_K
   TILES_X: ceil_div(SIZE_X, TILE_X * CLUSTER_X)
   TILES_Y: ceil_div(SIZE_Y, TILE_Y * CLUSTER_Y)
-  TILES: TILES_X * TILES_Y * batch
+  # With experts that divide the rows this is a guess, and the kernel counts them itself.
+  TILES: ROW_TILES * (TILES_X if SWAP else TILES_Y) if GROUPED_M else TILES_X * TILES_Y * MATRICES
   # A cluster stays inside one group of 16 or 18 SMs, so large ones leave some SMs unused.
   SMS: device.sm_count * (100 if CLUSTER <= 2 else 89 if CLUSTER == 3 else 91 if CLUSTER % 4 == 0 else 80) / 100
   SLOTS: max(1, SMS / CLUSTER)
@@ -25,10 +26,13 @@ derived:
   WAVES: ceil_div(WHOLE_TILES, SLOTS)
   WORKERS: >-
     WHOLE_TILES if STORE == "cluster"
+    else min(SLOTS, MOST_TILES) if GROUPED_M
     else ceil_div(WHOLE_TILES, max(1, WAVES)) if TAIL_TILES == 0
     else SLOTS if WHOLE_TILES > 0
     else TAIL_WORKERS
-  STAGES: min(ROOM_FOR_STAGES, max(2, PRODUCERS, ceil_div(K_BLOCKS, CLUSTER_K) * (WAVES + HAS_TAIL)))
+  STAGES: >-
+    ROOM_FOR_STAGES if GROUPED
+    else min(ROOM_FOR_STAGES, max(2, PRODUCERS, ceil_div(K_BLOCKS, CLUSTER_K) * (WAVES + HAS_TAIL)))
   # The threads that add up one quad of the tail.
   REDUCE_WAYS: 8 if SPAN >= 32 * PIECE else 2 if SPAN > 8 * PIECE else 1
   REDUCE_THREADS: 128 if REDUCE_WAYS == 1 else 256

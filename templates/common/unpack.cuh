@@ -66,6 +66,17 @@ __device__ u32 widened_floats(u32 bits, int first) {
   return Pair::times(small, Pair::power_of_two(Pair::kBias - ((1 << kExponentBits - 1) - 1)));
 }
 
+/// The `pair`th two e2m1 codes of a word. In bf16, one product puts a copy of a code where its sign
+/// belongs and another where the rest does; in f16 those copies would overlap.
+__device__ inline u32 widened_e2m1(u32 word, int pair) {
+  if constexpr (Pair::kMantissaBits > 7) return widened_floats<2, 1>(word, 4 * pair);
+  constexpr int kTo = Pair::kMantissaBits - 1;
+  const int first = pair % 2 * 4;
+  const u32 codes = word >> pair / 2 * 8 & (15 << first) * Pair::kBoth;
+  const u32 small = codes * (0x1000 + (1 << kTo) >> first) & (0x8000 | 7 << kTo) * Pair::kBoth;
+  return Pair::times(small, Pair::power_of_two(Pair::kBias - 1));
+}
+
 /// The scales and zero points of kStrips strips for kDepth of k, in shared memory. Each element has
 /// those of two columns, eight apart.
 template <int kStrips, int kDepth>
@@ -149,7 +160,7 @@ class StripPart {
           __byte_perm(zeros_[group], Pair::counter() | Pair::kSigns, pair % 2 ? 0x5151 : 0x5050);
       return Pair::plus(counted, minus_zero);
     } else if constexpr (kCode == Code::e2m1) {
-      return widened_floats<2, 1>(words_[step], 4 * pair);
+      return widened_e2m1(words_[step], pair);
     } else {
       const u32 bytes = __byte_perm(words_[2 * step + pair / 2], 0, pair % 2 ? 0x4342 : 0x4140);
       constexpr u32 kLow = 0x7f * Pair::kBoth, kHigh = 0x80 * Pair::kBoth;
@@ -164,7 +175,13 @@ class StripPart {
   }
 
   __device__ u32 scale(int group, int half) const {
-    if constexpr (kCode == Code::e2m1) {
+    if constexpr (kCode == Code::e2m1 && Pair::kBias == 127) {
+      // A code is a bf16's exponent, but 0 stands for a subnormal, and 255 for NaN: infinity times
+      // 0.
+      const u32 both = __byte_perm(scales_[group], 0, 0x4140) << Pair::kMantissaBits;
+      return __byte_perm(Pair::fma(both, 0, __vmaxu2(both, 0x40 * Pair::kBoth)), 0,
+                         half ? 0x3232 : 0x1010);
+    } else if constexpr (kCode == Code::e2m1) {
       const u32 code = scales_[group] >> 8 * half & 255;
       return Pair::twice(__uint_as_float(code << 23 | u32{(code + 1 & 254) == 0} << 22));
     } else {

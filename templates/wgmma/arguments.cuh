@@ -15,6 +15,7 @@ struct Arguments {
   Epilogue epilogue;
   Quad* partials;
   ScaleTables scales;
+  Routing routing;
 };
 
 struct Maps {

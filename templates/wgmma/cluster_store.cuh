@@ -40,15 +40,17 @@ class ClusterStore : public StorePolicy {
     const TilePlace quad = first_quad(threadIdx.x);
     barrier_.wait(0);
 #pragma unroll
-    for (u32 block = 0; block < kRowBlocks; ++block) {
-      Quad totals[kShare];
+    for (u32 block = 0; block < kOutBlocks; ++block) {
+      Quad totals[kRowBlocks / kOutBlocks * kShare];  // With a gate, their partners too.
 #pragma unroll
-      for (u32 slot = 0; slot < kShare; ++slot) {
-        totals[slot] = parcel(0, block, slot);
+      for (u32 i = 0; i < kRowBlocks / kOutBlocks * kShare; ++i) {
+        const u32 from = block + i / kShare * kOutBlocks, slot = i % kShare;
+        totals[i] = parcel(0, from, slot);
 #pragma unroll
-        for (u32 k = 1; k < kClusterK; ++k) add_to(totals[slot], parcel(k, block, slot));
+        for (u32 k = 1; k < kClusterK; ++k) add_to(totals[i], parcel(k, from, slot));
       }
-      store_quads<kShare>(clipped, &totals[0].x, corner.x + block * 64 + quad.x, first_y + quad.y);
+      store_quads<kShare, 4 * kShare>(clipped, &totals[0].x, corner.x + block * 64 + quad.x,
+                                      first_y + quad.y);
     }
   }
 

@@ -5,20 +5,22 @@
 // or with `kSwap`, B and A.
 #pragma once
 
-#include "common/ptx.cuh"
+#include "common/routing.cuh"
 
 namespace tilesmith {
 
 // The tile.
 constexpr bool kSwap = SWAP;
 constexpr int kTileX = TILE_X, kTileY = TILE_Y, kTileK = TILE_K;
-constexpr int kTileM = kSwap ? kTileY : kTileX, kTileN = kSwap ? kTileX : kTileY;
+constexpr int kOutX = OUT_X, kOutY = OUT_Y;  // Its part of D: a gate halves the side of B.
+constexpr int kTileM = kSwap ? kOutY : kOutX, kTileN = kSwap ? kOutX : kOutY;
+constexpr int kHalvesOfB = kStacked ? 2 : 1;  // The runs of B's columns that a tile has.
 constexpr bool kMnMajorX = MN_MAJOR_X, kMnMajorY = MN_MAJOR_Y;
 constexpr int kPanelColsX = 128 / sizeof(Input), kPanelColsY = PANEL_Y;
 
-// The warps: first the consumers, then the producers, then any for scales.
+// The warps: first the consumers, then the producers, then any that copy.
 constexpr int kThreads = THREADS, kMinBlocks = MIN_BLOCKS;
-constexpr int kConsumers = CONSUMERS, kProducers = PRODUCERS;
+constexpr int kConsumers = CONSUMERS, kProducers = PRODUCERS, kCopyWarps = COPY_WARPS;
 constexpr bool kAlternate = ALTERNATE;
 constexpr bool kDirect = DIRECT_X;  // Warpgroups of producers load X through their registers.
 constexpr bool kMovesRegisters = MOVES_REGISTERS;
@@ -26,6 +28,7 @@ constexpr int kConsumerThreads = 128 * kConsumers;
 constexpr int kTeams = kAlternate ? kConsumers : 1;  // A team of consumers computes one tile.
 constexpr int kTeamThreads = kConsumerThreads / kTeams;
 constexpr int kRowBlocks = 2 * kTileX / kTeamThreads;  // Of 64 rows, for each consumer.
+constexpr int kOutBlocks = kRowBlocks * kOutX / kTileX;
 
 // The sums' way through the registers.
 constexpr int kRuns = RUNS;                     // fp8's sets of sums in the tensor cores.
@@ -37,6 +40,8 @@ constexpr bool kMulticasts = MULTICASTS;
 constexpr int kClusterK = CLUSTER_K;
 constexpr bool kClustered = kMulticasts || kClusterK > 1;
 constexpr bool kHasTail = HAS_TAIL;
+constexpr bool kGrouped = kGroupedM || kGroupedK;
+constexpr int kMostExperts = MOST_EXPERTS;
 
 // The way to D.
 enum class Store { staged, deferred, registers, cluster };
@@ -45,9 +50,9 @@ constexpr bool kTmaStore = TMA_STORE, kStoresPairs = STORES_PAIRS;
 constexpr bool kOwnInbox = OWN_INBOX;  // The cluster's partial sums do not land on the stages.
 
 // The sizes from which the launch plan works out the shared memory.
-constexpr int kPlannedBarrierBytes = BARRIER_BYTES, kPlannedStageBytes = STAGE_BYTES;
+constexpr int kPlannedHeadBytes = HEAD_BYTES, kPlannedStageBytes = STAGE_BYTES;
 constexpr int kPlannedBufferBytes = BUFFER_BYTES, kPlannedInboxBytes = INBOX_BYTES;
-constexpr int kScaleBytes = SCALE_BYTES;  // Of a stage. If there are any, a warp loads them.
+constexpr int kScaleBytes = SCALE_BYTES;  // Of a stage.
 constexpr int kMostStages = MOST_STAGES;
 
 static_assert(kRowBlocks * kTeamThreads == 2 * kTileX,
@@ -62,6 +67,13 @@ static_assert((kClusterK > 1) == (kStore == Store::cluster),
               "a cluster adds up the k that it splits");
 static_assert(kStore != Store::cluster || !(kAlternate || kHasTail), "such a cluster has one tile");
 static_assert(kStore != Store::deferred || sizeof(Output) == 2, "a held tile is pairs of 16 bits");
+static_assert(!kGrouped || (!kHasTail && kClusterK == 1 && !kDirect),
+              "an expert's tile is whole, and comes by TMA");
+static_assert(!kGroupedK || (kMnMajorX && kMnMajorY), "only a box of rows can be cut off at any k");
+static_assert(kOutY % 8 == 0 && kOutBlocks * kTileX == kRowBlocks * kOutX,
+              "a thread has both of the sums that a gate joins");
+static_assert(!kGated || (!kHasTail && (kSwap || kClusterK == 1)),
+              "partial sums must stay beside their partners");
 
 /// What the launch plan decides, at no cost in compiling.
 struct Settings {
@@ -82,5 +94,15 @@ using Sums = Accumulator[kRowBlocks][kTileY / 2];
 
 constexpr u32 row_of(u32 x, u32 y) { return kSwap ? y : x; }
 constexpr u32 col_of(u32 x, u32 y) { return kSwap ? x : y; }
+
+/// Where a consumer's row block lies in the tile of X, from its first.
+constexpr u32 x_of_block(u32 block) { return block % kOutBlocks * 64 + block / kOutBlocks * kOutX; }
+
+/// The column of B at place `i` of a tile of kExtent whose columns of D start at `origin`.
+template <int kExtent>
+constexpr u32 column_of_b(u32 origin, u32 i, u32 columns) {
+  if (kStacked && i >= kExtent / 2) return origin + i - kExtent / 2 + columns / 2;
+  return (kInterleaved ? 2 * origin : origin) + i;
+}
 
 }  // namespace tilesmith

@@ -14,6 +14,16 @@ class StageReader {
 
   __device__ void skip(u32 stages) { ring_.skip(stages); }
 
+  /// For a consumer that has none of an expert's rows. It leaves the tensor cores to the others.
+  __device__ void pass_over(u32 blocks) {
+#pragma unroll 1
+    for (u32 block = 0; block < blocks; ++block, ring_.advance()) {
+      ring_.wait_until_full();
+      __syncwarp();
+      free(ring_.stage());
+    }
+  }
+
   __device__ void finish(Sums& sums, u32 blocks) const {
     wgmma_wait<0>();
     if (blocks > 0) free(previous_);
@@ -22,6 +32,11 @@ class StageReader {
   }
 
  protected:
+  __device__ void wait_for_stage() const {
+    ring_.wait_until_full();
+    if constexpr (kGathers) fence_for_async_readers();
+  }
+
   /// A descriptor of the first stage's tile, moved to the present stage and to (at, k).
   template <class Tile>
   __device__ u64 at(u64 first, u32 at, u32 k) const {
@@ -31,8 +46,8 @@ class StageReader {
 #if !PACKED_B
   /// One instruction, on the present stage's row block `block` from `k` on.
   __device__ void multiply(Accumulator (&sums)[kTileY / 2], int block, int k, bool add) const {
-    wgmma<kMnMajorX, kMnMajorY>(sums, at<TileX>(first_x_, block * 64, k), at<TileY>(first_y_, 0, k),
-                                add);
+    wgmma<kMnMajorX, kMnMajorY>(sums, at<TileX>(first_x_, x_of_block(block), k),
+                                at<TileY>(first_y_, 0, k), add);
   }
 #endif
 

@@ -47,20 +47,22 @@ class Multiplier : public StageReader {
     Run runs[kRuns] = {};
 #pragma unroll 1
     for (u32 block = 0; block < blocks; ++block, ring_.advance()) {
-      ring_.wait_until_full();
+      wait_for_stage();
 #pragma unroll
       for (int part = 1 - kRuns; part < kParts; ++part) {
         const int ahead = part + kRuns - 1;
         if (ahead < kParts) start(runs[ahead % kRuns], ahead);
         if (part < 0) continue;
         const RunScales scales(scales_of(ring_.stage()), part / kRowBlocks,
-                               x_in_tile_ + part % kRowBlocks * 64);
+                               x_in_tile_ + x_of_block(part % kRowBlocks));
         ahead < kParts ? wgmma_wait<kRuns - 1>() : wgmma_wait<0>();
         pin_registers(runs[part % kRuns]);
         if (part + 1 == kParts && !RunScales::kReadsLate) free_whole_warp();
 #pragma unroll
-        for (int j = 0; j < kTileY / 2; ++j)
-          sums[part % kRowBlocks][j] += runs[part % kRuns][j] * scales.of_sum(j);
+        for (int j = 0; j < kTileY / 2; ++j) {
+          float& sum = sums[part % kRowBlocks][j];
+          sum = fmaf(runs[part % kRuns][j], scales.of_sum(j), sum);
+        }
       }
       if constexpr (RunScales::kReadsLate) free_whole_warp();
       store.between_stages();

@@ -20,13 +20,16 @@ class Multiplier : public StageReader {
     }
 #pragma unroll 1
     for (u32 block = 0; block < blocks; ++block, ring_.advance()) {
-      ring_.wait_until_full();
+      wait_for_stage();
       Parts parts;
 #pragma unroll
       for (int i = 0; i < kRowBlocks; ++i) {
-        const u32 strip = x_in_tile_ / 16 + 4 * i + threadIdx.x / 32 % 4;
-        parts[i].read(shared->stages[ring_.stage()].x.strips[strip], scales_of(ring_.stage()),
-                      strip, 0);
+        const u32 half = i / kOutBlocks;
+        const u32 of_d = x_in_tile_ / 16 + i % kOutBlocks * 4 + threadIdx.x / 32 % 4;
+        const u32 strip = kInterleaved ? 2 * of_d + half : of_d + half * kOutX / 16;
+        parts[i].read(shared->stages[ring_.stage()].x.strips[strip],
+                      scales_of(ring_.stage()).halves[kStacked ? half : 0], kStacked ? of_d : strip,
+                      0);
       }
 #pragma unroll
       for (int step = 0; step < kTileK / 16; step += kUnpackedSteps) {

@@ -14,7 +14,7 @@ class Multiplier : public StageReader {
   __device__ void issue(Sums& sums, u32 blocks, StorePolicy& store) {
 #pragma unroll 1
     for (u32 block = 0; block < blocks; ++block, ring_.advance()) {
-      ring_.wait_until_full();
+      wait_for_stage();
       wgmma_begin();
 #pragma unroll
       for (int k = 0; k < kTileK; k += kWgmmaK) {

@@ -1,7 +1,7 @@
 // The producers fill the stages in turn. Each is one thread, or with direct loads, a warpgroup.
 #pragma once
 
-#include "wgmma/arguments.cuh"
+#include "wgmma/copies.cuh"
 #include "wgmma/start.cuh"
 
 namespace tilesmith {
@@ -18,8 +18,8 @@ class Producer {
         ring_(settings_) {}
 
   __device__ void aim(const Job& job) {
-    x_.aim(job.origin.matrix, job.origin.x);
-    y_.aim(job.origin.matrix, job.origin.y);
+    x_.aim(job, job.origin.x);
+    y_.aim(job, job.origin.y);
   }
 
   /// It has been aimed at `job`.
@@ -86,21 +86,22 @@ __device__ inline void produce(const Arguments& arguments, const Maps& maps, u32
   const u32 number = (warp - 4 * kConsumers) / (kDirect ? 4 : 1);
   producer_arrives();
   if (number == 0 && arguments.plan.k_blocks > 0 && leads_warp()) {
-    if (!kDirect) prefetch_map(maps.x.whole);
-    prefetch_map(maps.y.whole);
+    if (!kDirect && (kSwap || !kGathers)) prefetch_map(maps.x.whole);
+    if (!kSwap || !kGathers) prefetch_map(maps.y.whole);
     if (arguments.settings.has_rest_x) prefetch_map(maps.x.rest);
     if (arguments.settings.has_rest_y) prefetch_map(maps.y.rest);
   }
   const ClusterPlace place(arguments.settings);
-  Jobs jobs(arguments.plan, place);
+  share_out(arguments.routing.offsets, place.tile_rows(), false);
+  Jobs jobs(arguments.plan, arguments.routing, place);
   const Job job = jobs.first();
   Producer producer(arguments, maps, place);
   producer.aim(job);
   producer_awaits_barriers();
   if (kDirect || (number < kProducers && leads_warp())) {
     producer.run(jobs, job, kProducers > 1 ? number : 0);
-  } else if (kScaleBytes > 0 && number == kProducers) {
-    load_scales(arguments.scales, arguments.settings, jobs, job);
+  } else if (kCopyWarps > 0 && number >= kProducers && number < kProducers + kCopyWarps) {
+    copy_into_stages(arguments, jobs, job, threadIdx.x - kConsumerThreads - 32 * kProducers);
   }
 }
 

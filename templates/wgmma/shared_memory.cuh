@@ -1,6 +1,7 @@
 // A block's shared memory, and the ring of stages in it.
 #pragma once
 
+#include "common/matrix.cuh"
 #include "common/tma.cuh"
 #include "common/wgmma.cuh"
 #include "wgmma/config.cuh"
@@ -12,8 +13,10 @@ namespace tilesmith {
 
 /// One k block of an operand, oriented as TMA finds it. TMA's time goes by rows, so panels are as
 /// wide as they can be, and the last one may be partly empty.
-template <int kExtent, bool kIsMnMajor, int kWidth>
+template <int kLength, bool kOfB, bool kIsMnMajor, int kWidth>
 struct OperandTile {
+  static constexpr int kExtent = kLength;
+  static constexpr bool kIsB = kOfB;
   static constexpr bool kMnMajor = kIsMnMajor;
   static constexpr int kRows = kMnMajor ? kTileK : kExtent;
   static constexpr int kCols = kMnMajor ? kExtent : kTileK;
@@ -26,9 +29,13 @@ struct OperandTile {
 
   char bytes[kPanels * kPanelBytes];
 
-  /// Where a k block starts in the stored operand.
-  __device__ static Corner corner(u32 origin, u32 k_block) {
-    return kMnMajor ? Corner{origin, k_block * kTileK} : Corner{k_block * kTileK, origin};
+  /// Where (row, col) of a k block lies in the stored operand.
+  __device__ static Corner place_in(const Matrix& matrix, u32 origin, u32 k_block, u32 row = 0,
+                                    u32 col = 0) {
+    const u32 i = kMnMajor ? col : row, k = k_block * kTileK + (kMnMajor ? row : col);
+    const u32 line =
+        kIsB ? column_of_b<kExtent>(origin, i, kMnMajor ? matrix.cols : matrix.rows) : origin + i;
+    return kMnMajor ? Corner{line, k} : Corner{k, line};
   }
 
   /// What to add to the tile's descriptor to reach (at, k), where `at` is a multiple of 64.
@@ -42,7 +49,7 @@ struct OperandTile {
     return matrix_descriptor<kRowBytes>(shared_address(bytes), kMnMajor ? kPanelBytes : 16);
   }
 };
-using TileY = OperandTile<kTileY, kMnMajorY, kPanelColsY>;
+using TileY = OperandTile<kTileY, !kSwap, kMnMajorY, kPanelColsY>;
 
 #if PACKED_B
 /// One k block of packed weights. Its rows are strips, and its columns count 16 bits each.
@@ -51,12 +58,13 @@ struct TileX {
 
   uint4 strips[kRows][kCols / 8];
 
-  __device__ static Corner corner(u32 origin, u32 k_block) {
-    return {k_block * kCols, origin / 16};
+  __device__ static Corner place_in(const Matrix& matrix, u32 origin, u32 k_block, u32 row = 0,
+                                    u32 col = 0) {
+    return {k_block * kCols + col, column_of_b<kRows>(origin / 16, row, matrix.rows)};
   }
 };
 #else
-using TileX = OperandTile<kTileX, kMnMajorX, kPanelColsX>;
+using TileX = OperandTile<kTileX, kSwap, kMnMajorX, kPanelColsX>;
 #endif
 
 template <int kBytes>
@@ -69,6 +77,14 @@ struct Room<0> {};
 struct Tiles {
   TileX x;
   TileY y;
+
+  __device__ auto& of_a() {
+    if constexpr (kSwap) {
+      return y;
+    } else {
+      return x;
+    }
+  }
 };
 struct Stage : Tiles, Room<kScaleBytes> {};
 
@@ -84,10 +100,20 @@ struct alignas(1024) Barriers {
   u64 inbox[4 * kConsumers];  ///< Each counts the partial sums that the cluster sends to a warp.
 };
 
+/// Where an expert's rows or its k end, and the tiles that cover the rows so far.
+struct alignas(8) ShareEnd {
+  u32 line, tile;
+};
+
 /// The launch grants `Settings::stages` of the stages, and behind them the store buffers or the
 /// cluster's inbox.
 struct SharedMemory {
   Barriers barriers;
+#if MOST_EXPERTS > 0
+  ShareEnd share_ends[kMostExperts];
+#else
+  static constexpr ShareEnd* share_ends = nullptr;
+#endif
   Stage stages[kMostStages];
 
   template <class T>
@@ -100,8 +126,8 @@ struct SharedMemory {
     return reinterpret_cast<T*>(stages);
   }
 };
-static_assert(sizeof(Barriers) == kPlannedBarrierBytes && sizeof(Stage) == kPlannedStageBytes &&
-                  sizeof(StoreBuffer) == kPlannedBufferBytes,
+static_assert(sizeof(Barriers) + kMostExperts * sizeof(ShareEnd) == kPlannedHeadBytes &&
+                  sizeof(Stage) == kPlannedStageBytes && sizeof(StoreBuffer) == kPlannedBufferBytes,
               "the launch plan must count the shared memory as it is laid out");
 
 extern __shared__ SharedMemory shared[];

@@ -8,14 +8,14 @@ namespace tilesmith {
 
 /// A round is 64 x kRoundY of the tile, and fills one store buffer.
 constexpr int kRoundY = sizeof(Output) == 4 ? 32 : 64;
-constexpr int kRoundsPerBlock = ceil_div(kTileY, kRoundY);
-constexpr int kRounds = kRowBlocks * kRoundsPerBlock;
+constexpr int kRoundsPerBlock = ceil_div(kOutY, kRoundY);
+constexpr int kRounds = kOutBlocks * kRoundsPerBlock;
 
 template <int kIndex>
 struct Round {
   static constexpr int kBlock = kIndex / kRoundsPerBlock;
   static constexpr int kX = kBlock * 64, kY = kIndex % kRoundsPerBlock * kRoundY;
-  static constexpr int kWidth = kTileY - kY < kRoundY ? kTileY - kY : kRoundY;
+  static constexpr int kWidth = kOutY - kY < kRoundY ? kOutY - kY : kRoundY;
 };
 
 /// One thread's finished elements of a round, in the order of its sums: one to a word, or a pair
@@ -24,7 +24,7 @@ using RoundWords = u32[16];
 
 template <int kIndex>
 __device__ void finish_round(RoundWords& words, const Epilogue& out, const Sums& sums,
-                             TilePlace origin) {
+                             const Origin& origin) {
   using R = Round<kIndex>;
   const TilePlace quad = first_quad(threadIdx.x);
   const auto keep = [&](int i, EpilogueValue first, EpilogueValue second) {
@@ -38,7 +38,7 @@ __device__ void finish_round(RoundWords& words, const Epilogue& out, const Sums&
       words[i + 1] = bits_of(second);
     }
   };
-  finish_quads<R::kWidth / 8>(out.of_matrix(origin.matrix), &sums[R::kBlock][R::kY / 2],
+  finish_quads<R::kWidth / 8>(epilogue_at(out, origin), &sums[R::kBlock][R::kY / 2],
                               origin.x + R::kX + quad.x, origin.y + R::kY + quad.y, keep);
 }
 
@@ -57,8 +57,8 @@ class StoreBuffers : public StorePolicy {
 
   __device__ void prepare() const {
     if (!kTmaStore || warp_ != 0 || !leads_warp()) return;
-    if (kTileY >= kRoundY) prefetch_map(maps_.whole);
-    if (kTileY % kRoundY != 0) prefetch_map(maps_.rest);
+    if (kOutY >= kRoundY) prefetch_map(maps_.whole);
+    if (kOutY % kRoundY != 0) prefetch_map(maps_.rest);
   }
 
   /// Shared memory must outlive the stores that read it.
@@ -78,9 +78,13 @@ class StoreBuffers : public StorePolicy {
   }
 
   template <int kIndex>
-  __device__ void pass(const RoundWords& words, TilePlace origin) {
+  __device__ void pass(const RoundWords& words, const Origin& origin) {
     using R = Round<kIndex>;
     const u32 x = origin.x + R::kX, y = origin.y + R::kY;
+    // TMA cannot stop at the end of an expert's rows.
+    const int rows_left = origin.end_row - row_of(x, y);
+    if (kGroupedM && rows_left <= 0) return;
+    const bool sends = kTmaStore && (!kGroupedM || rows_left >= row_of(64, R::kWidth));
     char* buffer = first_[rounds_++ & (buffers_ - 1)].bytes;
     if (buffers_ != kUnlimited) {
       if (kTmaStore && leads_warpgroup(warp_)) wait_for_a_buffer();
@@ -89,8 +93,12 @@ class StoreBuffers : public StorePolicy {
     fill<R::kWidth>(buffer, words);
     if (kTmaStore) fence_for_async_readers();
     sync_warpgroup<kConsumers>(warp_ / 4);
-    if (!kTmaStore) copy_out<R::kWidth>(buffer, out_.of_matrix(origin.matrix), x, y);
-    if (kTmaStore && leads_warpgroup(warp_)) send<R::kWidth>(buffer, x, y, origin.matrix);
+    if (!kTmaStore) copy_out<R::kWidth>(buffer, epilogue_at(out_, origin), x, y);
+    if (kTmaStore && !sends) copy_out_aligned<R::kWidth>(buffer, x, y, rows_left);
+    if (kTmaStore && leads_warpgroup(warp_)) {
+      if (sends) send<R::kWidth>(buffer, x, y, origin.matrix);
+      commit_stores();  // Even none, since the wait for a buffer counts the rounds.
+    }
   }
 
   const Epilogue& out_;
@@ -156,7 +164,19 @@ class StoreBuffers : public StorePolicy {
                 {col_of(x, y) + col, row_of(x, y), matrix},
                 shared_address(buffer) + Boxes<kWidth>::offset_of(0, col));
     }
-    commit_stores();
+  }
+
+  /// The first `rows` rows, in the units of 16 bytes that TMA would have written.
+  template <int kWidth>
+  __device__ void copy_out_aligned(const char* buffer, u32 x, u32 y, u32 rows) const {
+    constexpr u32 kUnit = 16 / sizeof(Output), kPerRow = ceil_div(col_of(64, kWidth), kUnit);
+#pragma unroll 1
+    for (u32 i = threadIdx.x % 128; i < rows * kPerRow; i += 128) {
+      const u32 row = i / kPerRow, col = i % kPerRow * kUnit;
+      if (col_of(x, y) + col >= out_.n) continue;
+      *reinterpret_cast<uint4*>(out_.d + (row_of(x, y) + row) * out_.ldd + col_of(x, y) + col) =
+          *reinterpret_cast<const uint4*>(buffer + Boxes<kWidth>::offset_of(row, col));
+    }
   }
 
   /// A warp writes 32 neighbours in a row at a time.
@@ -190,14 +210,14 @@ class StagedStore : public StoreBuffers {
  public:
   using StoreBuffers::StoreBuffers;
 
-  __device__ void take(const Sums& sums, TilePlace origin, bool is_last) {
+  __device__ void take(const Sums& sums, const Origin& origin, bool is_last) {
     if (is_last) borrow_stages();
     store_from<0>(sums, origin);
   }
 
  private:
   template <int kIndex>
-  __device__ void store_from(const Sums& sums, TilePlace origin) {
+  __device__ void store_from(const Sums& sums, const Origin& origin) {
     RoundWords words = {};
     finish_round<kIndex>(words, out_, sums, origin);
     pass<kIndex>(words, origin);
@@ -211,7 +231,7 @@ class DeferredStore : public StoreBuffers {
  public:
   using StoreBuffers::StoreBuffers;
 
-  __device__ void take(const Sums& sums, TilePlace origin, bool is_last) {
+  __device__ void take(const Sums& sums, const Origin& origin, bool is_last) {
     hold_from<0>(sums, origin);
     origin_ = origin;
     next_ = 0;
@@ -229,7 +249,7 @@ class DeferredStore : public StoreBuffers {
 
  private:
   template <int kIndex>
-  __device__ void hold_from(const Sums& sums, TilePlace origin) {
+  __device__ void hold_from(const Sums& sums, const Origin& origin) {
     finish_round<kIndex>(words_[kIndex], out_, sums, origin);
     if constexpr (kIndex + 1 < kRounds) hold_from<kIndex + 1>(sums, origin);
   }
@@ -246,7 +266,7 @@ class DeferredStore : public StoreBuffers {
   }
 
   RoundWords words_[kRounds] = {};
-  TilePlace origin_{};
+  Origin origin_{};
   u32 next_ = kRounds;
 };
 

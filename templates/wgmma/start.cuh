@@ -19,7 +19,7 @@ __device__ inline void set_up_barriers(const ClusterPlace& place, u32 warp) {
   const bool sets_up = warp < kSettingUpWarps;
   if (sets_up && leads_warp()) {
     const u64* words = warp == 0 ? shared->barriers.full : shared->barriers.empty;
-    constexpr u32 kFillers = 1 + 128 * kDirect + 32 * (kScaleBytes > 0);
+    constexpr u32 kFillers = 1 + 128 * kDirect + 32 * kCopyWarps;
     const u32 arrivals = warp == 0 ? kFillers : kTeamThreads / 32 * place.sharers;
 #pragma unroll
     for (int stage = 0; stage < kMostStages; ++stage) barrier_at(words[stage]).init(arrivals);

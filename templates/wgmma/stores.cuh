@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wgmma/arguments.cuh"
+#include "wgmma/gate.cuh"
 
 namespace tilesmith {
 
@@ -11,9 +12,13 @@ __device__ inline TilePlace first_quad(u32 thread) {
   return {thread / 32 % 4 * 16 + thread % 32 / 4, thread % 4 * 2};
 }
 
+__device__ inline Epilogue epilogue_at(const Epilogue& out, const Origin& origin) {
+  return out.of_matrix(origin.matrix).of_expert(origin.matrix, origin.end_row);
+}
+
 /// Calls `take(i, first, second)` with the finished elements i and i + 1 of kQuads neighbouring
-/// quads, the first at (x, y) of the problem.
-template <int kQuads, class Take>
+/// quads, the first at (x, y) of D. With a gate, each sum's partner is kPartner further on.
+template <int kQuads, int kPartner = kToPartner, class Take>
 __device__ void finish_quads(const Epilogue& out, const Accumulator* sums, u32 x, u32 y,
                              Take take) {
   const auto at_x = [&](int step) { return kSwap ? out.column_at(x, step) : out.row_at(x, step); };
@@ -22,21 +27,26 @@ __device__ void finish_quads(const Epilogue& out, const Accumulator* sums, u32 x
 #pragma unroll
   for (int quad = 0; quad < kQuads; ++quad) {
     const Epilogue::Line ys[] = {at_y(8 * quad), at_y(8 * quad + 1)};
+    const auto value = [&](int i) {
+      if constexpr (kGated) {
+        return out.value(sums[i], sums[i + kPartner], xs[i / 2 % 2], ys[i % 2]);
+      } else {
+        return out.value(sums[i], xs[i / 2 % 2], ys[i % 2]);
+      }
+    };
 #pragma unroll
-    for (int i = 4 * quad; i < 4 * quad + 4; i += 2) {
-      take(i, out.value(sums[i], xs[i / 2 % 2], ys[0]),
-           out.value(sums[i + 1], xs[i / 2 % 2], ys[1]));
-    }
+    for (int i = 4 * quad; i < 4 * quad + 4; i += 2) take(i, value(i), value(i + 1));
   }
 }
 
-template <int kQuads>
+template <int kQuads, int kPartner = kToPartner>
 __device__ void store_quads(const Epilogue& out, const Accumulator* sums, u32 x, u32 y) {
   alignas(8) Output values[kQuads * 4];
-  finish_quads<kQuads>(out, sums, x, y, [&](int i, EpilogueValue first, EpilogueValue second) {
-    values[i] = static_cast<Output>(first);
-    values[i + 1] = static_cast<Output>(second);
-  });
+  finish_quads<kQuads, kPartner>(out, sums, x, y,
+                                 [&](int i, EpilogueValue first, EpilogueValue second) {
+                                   values[i] = static_cast<Output>(first);
+                                   values[i + 1] = static_cast<Output>(second);
+                                 });
 
   // Constant steps from one address and one pair of limits need no branches.
   using Unit = Vector<Output, kStoresPairs ? 2 : 1>;
@@ -78,12 +88,12 @@ class RegisterStore : public StorePolicy {
  public:
   __device__ explicit RegisterStore(const StoreSite& site) : out_(site.out) {}
 
-  __device__ void take(const Sums& sums, TilePlace origin, bool) const {
+  __device__ void take(const Sums& sums, const Origin& origin, bool) const {
     const TilePlace quad = first_quad(threadIdx.x);
 #pragma unroll
-    for (int i = 0; i < kRowBlocks; ++i) {
-      store_quads<kTileY / 8>(out_.of_matrix(origin.matrix), sums[i], origin.x + i * 64 + quad.x,
-                              origin.y + quad.y);
+    for (int i = 0; i < kOutBlocks; ++i) {
+      store_quads<kOutY / 8>(epilogue_at(out_, origin), sums[i], origin.x + i * 64 + quad.x,
+                             origin.y + quad.y);
     }
   }
 
