@@ -31,7 +31,7 @@ tensor_maps:
     when: k > 0 and PACKED_B
     of: b
     element_bytes: 8
-    dims: [64, k * b_bits / 256, n / 16 * max(experts, 1)]
+    dims: [64, k * b_bits / 256, n / 16 * COPIES_X]
     box: [64, TILE_K * b_bits / 256, RUN_X / 16]
     l2_promotion: PROMOTION
 

@@ -28,7 +28,8 @@ class RowGatherer {
       const u32 col = k_block * kTileK + panel * Tile::kPanelCols + col_;
       const u32 rows = col < a_.cols ? a_.rows : 0;
       const char* const first = reinterpret_cast<const char*>(a_.data + col);
-      const u32 pitch = a_.ld * sizeof(Input);
+      u32 pitch = a_.ld * sizeof(Input);
+      settle(pitch);  // Or every row's address would be kept from one stage to the next.
       char* const to = tile.bytes + panel * Tile::kPanelBytes + first_byte_;
 #pragma unroll
       for (int i = 0; i < Tile::kRows / 8; ++i) {
