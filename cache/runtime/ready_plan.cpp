@@ -32,8 +32,11 @@ tilesmith_info info_of(const Choice& choice, const std::string& warning,
   info.workspace_bytes = workspace_bytes;
   if (choice.match == Match::exact) {
     info.time_us = choice.time_us;
-    // Packed weights were timed beside unpacked ones, which the caller does not have.
-    if (!choice.tuned_for || !choice.tuned_for->packed_b()) info.vendor_us = choice.vendor_us;
+    // These were timed beside a stand-in, which does not compute what the caller asks for.
+    const jit::Problem tuned = choice.tuned_for.value_or(jit::Problem{});
+    if (!tuned.packed_b() && tuned.experts == 0 && tuned.a_rows == 0 && !tuned.scale_d &&
+        !tuned.gated())
+      info.vendor_us = choice.vendor_us;
   }
   return info;
 }

@@ -155,7 +155,7 @@ std::list<Contender> Comparison::vendor_contenders(const jit::Problem& problem, 
   std::optional<Verifier> of_stand_in;
   if (first->launcher.stands_in)
     of_stand_in.emplace(gpu_, yardstick_problem(problem), memory, options_.seed,
-                        Surroundings::as_timed);
+                        Surroundings::as_timed, Scope::first_check);
   for (const Contender& contender : candidates) {
     const Verdict verdict = (of_stand_in ? *of_stand_in : verifier).spot_check(contender.launcher);
     if (verdict.wrong)

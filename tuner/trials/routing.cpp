@@ -127,7 +127,8 @@ void add_extreme_indices(RoutingValues& values, const jit::Problem& problem, Rou
 
 void spoil_shares(RoutingValues& values, const jit::Problem& problem, Routing routing) {
   std::vector<Share> shares = shares_of(problem, values.offsets);
-  const Share nobodys{shares.back().end, divided_size(problem)};
+  // The first such row keeps its numbers: a NaN that is written to D may have the poison's bits.
+  const Share nobodys{shares.back().end + (problem.grouped_k ? 0 : 1), divided_size(problem)};
   if (nobodys.size() > 0) values.spoiled.push_back(nobodys);
   if (!problem.grouped_k || routing != Routing::unruly || is_integer(problem.dtype)) return;
   // An expert with a neighbour after it, and if possible one before it.

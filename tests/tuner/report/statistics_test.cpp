@@ -25,6 +25,15 @@ TEST(ReportSpeeds, TheMeanIsGeometricAndLeavesOutUnknownSpeeds) {
   EXPECT_EQ(totals.failed, 1);
 }
 
+TEST(ReportSpeeds, TheIntensityOfExpertsCountsOnlyThoseWithRows) {
+  jit::Problem problem = cube(1024);
+  problem.m = 2;  // One token, on two of the experts.
+  problem.experts = 8;
+  problem = jit::completed(problem);
+  EXPECT_NEAR(arithmetic_intensity(problem), 0.5, 0.01);
+  EXPECT_EQ(measured_roofs(on_h100({won(problem, 1, 2)})).size(), 1U);
+}
+
 TEST(ReportSpeeds, OneLargeGainMovesTheMeanButNotTheMedian) {
   const Totals totals = totals_of(on_h100(
       {won(cube(8), 1, 16), won(cube(16), 4, 2), won(cube(32), 5, 10), won(cube(64), 3, 3)}));

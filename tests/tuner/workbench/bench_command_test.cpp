@@ -35,6 +35,20 @@ TEST_F(BenchCommand, TunesAndComparesTheTutorialsKernelsAndStoresNoWinner) {
   EXPECT_EQ(run_with_gpu("cache list --json").json()["entries"], Json::array());
 }
 
+TEST_F(BenchCommand, ExpertsAreTimedBesideALoopAndTheFloor) {
+  const std::string command =
+      "bench --space tests/tuner/gpu/cases/misrouted.yaml --config FLAW=no_flaw "
+      "--shape 32x256x128 --dtype f16 --experts 8 --gate silu";
+  const Ran ran = run_with_gpu(command + " --json");
+  ASSERT_EQ(ran.status, 0) << ran.out << ran.err;
+  const Json row = ran.json()["results"][0];
+  EXPECT_EQ(row["yardstick"], "cuBLASLt in a loop over the experts without the gate");
+  EXPECT_TRUE(row["speed"].is_number()) << ran.out;
+  EXPECT_GT(row["floor_us"], 0) << ran.out;
+  EXPECT_LT(row["floor_us"], row["time_us"]);
+  EXPECT_TRUE(has(run_with_gpu(command + " --no-vendor").out, "floor us"));
+}
+
 TEST_F(BenchCommand, OnceLaunchesOnceAndShowsWhatTheKernelPrints) {
   directory_.write("talk.cu", R"(extern "C" __global__ void talk(float* a, float* b, float* d) {
     printf("hello from %d\n", X);

@@ -23,10 +23,16 @@ Region region_for(const Matrix& matrix, Surroundings surroundings) {
   return {nullptr, round_up(front + matrix.span_bytes() + guard, 256), front};
 }
 
+std::vector<Check> checks_in(Scope scope, const jit::Problem& problem) {
+  std::vector<Check> checks = checks_for(problem);
+  if (scope == Scope::first_check) checks.resize(1);
+  return checks;
+}
+
 }  // namespace
 
-std::int64_t CheckData::bytes_for(const jit::Problem& problem) {
-  const std::vector<Check> checks = checks_for(problem);
+std::int64_t CheckData::bytes_for(const jit::Problem& problem, Scope scope) {
+  const std::vector<Check> checks = checks_in(scope, problem);
   std::int64_t bytes = function_scratch_bytes(problem);
   for (const Matrix& matrix : matrices_of(problem)) {
     std::int64_t copies = matrix.written() ? 1 : 0;
@@ -37,10 +43,10 @@ std::int64_t CheckData::bytes_for(const jit::Problem& problem) {
 }
 
 CheckData::CheckData(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory,
-                     std::uint64_t seed, Surroundings surroundings)
+                     std::uint64_t seed, Surroundings surroundings, Scope scope)
     : gpu_(gpu), problem_(problem) {
   const bool bare = surroundings == Surroundings::bare;
-  std::byte* next = bare ? nullptr : memory.reserve(bytes_for(problem));
+  std::byte* next = bare ? nullptr : memory.reserve(bytes_for(problem, scope));
   const auto allocate = [&](std::int64_t bytes) {
     if (bare) return bare_allocations_.emplace_back().reserve(bytes);
     next += bytes;
@@ -66,7 +72,7 @@ CheckData::CheckData(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory
     function_.emplace(compile_function_alone(problem, gpu.device().arch), "apply_to_all");
     function_scratch_ = allocate(function_scratch_bytes(problem));
   }
-  const std::vector<Check> checks = checks_for(problem);
+  const std::vector<Check> checks = checks_in(scope, problem);
   for (const Check& check : checks) {
     Case& data = cases_.emplace_back(shared);
     data.check = check;

@@ -20,6 +20,9 @@ enum class Surroundings {
   bare,
 };
 
+/// Which checks get data. A spot check needs no more than the first.
+enum class Scope { all_checks, first_check };
+
 /// An array with the poison around it.
 struct Region {
   std::byte* data = nullptr;
@@ -51,9 +54,9 @@ class CheckData {
 
   /// Lives in `memory`, which must outlast it and may be passed on to the next problem after it.
   CheckData(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed,
-            Surroundings surroundings);
+            Surroundings surroundings, Scope scope);
 
-  static std::int64_t bytes_for(const jit::Problem& problem);
+  static std::int64_t bytes_for(const jit::Problem& problem, Scope scope = Scope::all_checks);
 
   [[nodiscard]] const std::vector<Case>& cases() const { return cases_; }
 

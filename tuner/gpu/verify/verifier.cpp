@@ -121,9 +121,9 @@ std::optional<std::string> explain_poison(const CheckData::Case& data, const Fin
 }  // namespace
 
 Verifier::Verifier(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed,
-                   Surroundings surroundings)
+                   Surroundings surroundings, Scope scope)
     : gpu_(gpu),
-      data_(gpu, problem, memory, seed, surroundings),
+      data_(gpu, problem, memory, seed, surroundings, scope),
       bare_(surroundings == Surroundings::bare) {}
 
 // Damage to the data may be an earlier kernel's, so only a run on sound data can fail.

@@ -19,7 +19,7 @@ class Verifier {
   /// Makes the data and the reference, once for any number of kernels. They live in `memory`, which
   /// must outlast this, and take `CheckData::bytes_for`.
   Verifier(Gpu& gpu, const jit::Problem& problem, DeviceBuffer& memory, std::uint64_t seed,
-           Surroundings surroundings = Surroundings::strict);
+           Surroundings surroundings = Surroundings::strict, Scope scope = Scope::all_checks);
 
   /// Lets through what the launcher throws, and throws jit::CudaError for a fault. For an operation
   /// other than GEMM the launcher brings the reference, which holds until one brings another.
