@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS store/*.cpp choice/*.cpp runtime/*.cpp quantise/*.cpp)
-set(api_sources runtime/api.cpp runtime/instantiate.cpp quantise/api.cpp)
+set(api_sources runtime/api.cpp runtime/instantiate.cpp quantise/api.cpp routing/api.cpp)
 list(TRANSFORM api_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM sources ${api_sources})
 add_library(tilesmith_cache STATIC ${sources})
@@ -28,7 +28,9 @@ endfunction()
 set(tables ${PROJECT_SOURCE_DIR}/jit/problem/types.hpp ${PROJECT_SOURCE_DIR}/jit/problem/packing.hpp)
 embed_ptx(generic choice/generic.cu ${tables})
 embed_ptx(quantise quantise/kernels.cu ${tables} quantise/activation_jobs.hpp quantise/bits.hpp
-          quantise/table.hpp quantise/weight_jobs.hpp)
+          quantise/places.cuh quantise/table.hpp quantise/weight_jobs.hpp)
+embed_ptx(routing routing/kernels.cu ${tables} quantise/activation_jobs.hpp quantise/bits.hpp
+          quantise/places.cuh routing/jobs.hpp)
 tilesmith_embed(tilesmith_cache FUNCTION tilesmith::cache::generic_yaml
                 BASE ${CMAKE_CURRENT_SOURCE_DIR}/choice FILES generic.yaml)
 

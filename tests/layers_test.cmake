@@ -1,7 +1,7 @@
 # Checks that a folder includes only itself and the folders before it. Needs -DSOURCE=<the root>.
 set(layers
   jit/base jit/problem jit/expression jit/strategy jit/compile jit/launch
-  cache/include/tilesmith cache/store cache/choice cache/runtime cache/quantise
+  cache/include/tilesmith cache/store cache/choice cache/runtime cache/quantise cache/routing
   cache/cublas cache/cublas/front cache/cublas/core
   tuner/files tuner/trials tuner/process tuner/search tuner/compile tuner/workload
   tuner/gpu tuner/gpu/verify tuner/gpu/timing tuner/gpu/vendor tuner/gpu/worker

@@ -11,6 +11,7 @@
 #include "cache/quantise/activation_jobs.hpp"
 #include "cache/quantise/formats.hpp"
 #include "cache/quantise/permutation.hpp"
+#include "cache/quantise/pointers.hpp"
 #include "cache/quantise/queue.hpp"
 #include "cache/quantise/weight_jobs.hpp"
 #include "cache/runtime/status.hpp"
@@ -43,12 +44,6 @@ tilesmith_weight read_packed_weight(const tilesmith_weight* given) {
   const tilesmith_weight weight = read_weight(given);
   check_version(weight);
   return weight;
-}
-
-void check_pointer(const char* owner, const char* name, const void* pointer, int align) {
-  if (pointer == nullptr) throw InputError(fmt::format("{}{} is null", owner, name));
-  if (reinterpret_cast<std::uintptr_t>(pointer) % align != 0)
-    throw InputError(fmt::format("{}{} must be aligned to {} bytes", owner, name, align));
 }
 
 /// Ignoring an array that the weight does not declare would give a wrong answer in silence.

@@ -1,20 +1,9 @@
 // The jobs as kernels. nvcc builds them into PTX, so they need no NVRTC and run on any later card.
 #include "cache/quantise/activation_jobs.hpp"
+#include "cache/quantise/places.cuh"
 #include "cache/quantise/weight_jobs.hpp"
 
 namespace tilesmith::cache {
-
-// A warp takes 32 places of one line. Lines go along the grid's x, which has room for any number.
-template <typename Job, typename Work>
-__device__ void for_own_places(const Job& job, Work work) {
-  const std::int64_t line = std::uint64_t{blockIdx.x} * blockDim.y + threadIdx.y;
-  if (line >= job.lines()) return;
-  // A width is below 2^31, so this cannot wrap round.
-  for (unsigned place = blockIdx.y * blockDim.x + threadIdx.x; place < job.width();
-       place += gridDim.y * blockDim.x) {
-    work(line, place);
-  }
-}
 
 template <jit::DType kType>
 __device__ void quantise(const Quantise<kType>& job) {
