@@ -4,8 +4,8 @@ find_package(nanobind 3 CONFIG REQUIRED)
 
 function(add_native_module target)
   nanobind_add_module(${target} NB_SUPPRESS_WARNINGS ${ARGN}
-                      native/block_scales.cpp native/call.cpp native/matrix.cpp native/module.cpp
-                      native/quantise.cpp native/types.cpp)
+                      native/block_scales.cpp native/call.cpp native/experts.cpp native/matrix.cpp
+                      native/module.cpp native/quantise.cpp native/routing.cpp native/types.cpp)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE tilesmith fmt::fmt)
   # A RUNPATH would hide the interpreter's RPATH. Under conda, importing us first would then load the

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "python/native/block_scales.hpp"
+#include "python/native/experts.hpp"
 #include "python/native/names.hpp"
 #include "python/native/status.hpp"
 #include "python/native/types.hpp"
@@ -53,6 +54,7 @@ void take_types(tilesmith_problem& problem, const Arguments& given) {
   require_dtype("c", given.c, problem.out_dtype, "the result is");
   require_dtype("bias", given.bias, problem.out_dtype, "the result is");
   require_dtype("scale_a", given.scale_a, TILESMITH_F32, "scales are");
+  require_dtype("scale_d", given.scale_d, TILESMITH_F32, "scales are");
 }
 
 void check_places(const Arguments& given) {
@@ -63,7 +65,10 @@ void check_places(const Arguments& given) {
                                     {"bias", &given.bias},
                                     {"scale_a", &given.scale_a},
                                     {"scale_b", &given.scale_b},
-                                    {"zero_b", &given.zero_b}}) {
+                                    {"zero_b", &given.zero_b},
+                                    {"offs", &given.offsets},
+                                    {"a_indices", &given.a_indices},
+                                    {"scale_d", &given.scale_d}}) {
     if (!array->is_valid()) continue;
     if (!on_one_device(*array, given.a)) {
       throw std::invalid_argument(fmt::format("{} is not on the same device as a", name));
@@ -123,12 +128,49 @@ std::int32_t scale_of(const char* name, const Array& array, std::int64_t count, 
   return TILESMITH_SCALE_ROW;
 }
 
-void take_scales(tilesmith_problem& p, const Arguments& given, bool block_scaled) {
-  p.scale_a = block_scaled ? block_scale_of_a(given.scale_a, p.m, p.k)
-                           : scale_of("scale_a", given.scale_a, p.m, true);
+/// Here and below, `scale_b` is that of one matrix of B.
+bool is_block_scaled(const tilesmith_problem& p, const Arguments& given, const Array& scale_b,
+                     const Matrix& b) {
+  return p.dtype == TILESMITH_E4M3 &&
+         (given.weight || are_block_scales(given.scale_a, scale_b, b.cols, b.rows));
+}
+
+void take_scales(tilesmith_problem& p, const Arguments& given, const Array& scale_b,
+                 bool block_scaled) {
+  const std::int64_t rows = p.a_rows > 0 ? p.a_rows : p.m;
+  p.scale_a = block_scaled ? block_scale_of_a(given.scale_a, rows, p.k)
+                           : scale_of("scale_a", given.scale_a, rows, true);
   if (given.weight) return;
-  p.scale_b = block_scaled ? block_scale_of_b(given.scale_b, p.n, p.k)
-                           : scale_of("scale_b", given.scale_b, p.n, false);
+  p.scale_b =
+      block_scaled ? block_scale_of_b(scale_b, p.n, p.k) : scale_of("scale_b", scale_b, p.n, false);
+}
+
+/// B, whose rows must be A's columns.
+Matrix matrix_of_b(const tilesmith_problem& p, const Arguments& given, const Shape& batch,
+                   const Matrix& a) {
+  const Matrix b = given.weight ? Matrix{"b", p.k, p.n, 1, p.k, p.experts > 0 ? p.n * p.k : 0}
+                                : matrix_of("b", given.b, batch, true, b_has_columns(given));
+  if (a.cols == b.rows) return b;
+  const std::string other =
+      given.weight ? fmt::format("the weight has {} inputs", b.rows)
+                   : fmt::format("b {} has {} rows", to_text(shape_of(given.b)), b.rows);
+  throw std::invalid_argument(
+      fmt::format("a {} has {} columns, but {}", to_text(shape_of(given.a)), a.cols, other));
+}
+
+std::int64_t columns_of_d(const tilesmith_problem& p, const Matrix& b) {
+  if (p.gate == TILESMITH_GATE_NONE) return b.cols;
+  if (b.cols % 2 == 0) return b.cols / 2;
+  throw std::invalid_argument(fmt::format("b has {} columns; a gate needs an even number", b.cols));
+}
+
+/// Returns whether the matrices are stored transposed.
+bool place(const Matrix& matrix, std::int64_t count, bool may_transpose, std::int64_t& ld,
+           std::int64_t& stride) {
+  const Storage storage = storage_of(matrix, count, may_transpose);
+  ld = storage.ld;
+  stride = storage.stride;
+  return storage.transposed;
 }
 
 /// With their scales.
@@ -139,22 +181,13 @@ void take_matrices(Call& call, const Arguments& given) {
   }
   const Shape batch = batch_shape(given.a, given.b);
   Matrix a = matrix_of("a", given.a, batch, given.a.ndim() > 1, true);
-  const Matrix b = given.weight ? Matrix{"b", p.k, p.n, 1, p.k}
-                                : matrix_of("b", given.b, batch, true, b_has_columns(given));
-  if (a.cols != b.rows) {
-    const std::string other =
-        given.weight ? fmt::format("the weight has {} inputs", b.rows)
-                     : fmt::format("b {} has {} rows", to_text(shape_of(given.b)), b.rows);
-    throw std::invalid_argument(
-        fmt::format("a {} has {} columns, but {}", to_text(shape_of(given.a)), a.cols, other));
-  }
-  const bool block_scaled =
-      p.dtype == TILESMITH_E4M3 &&
-      (given.weight || are_block_scales(given.scale_a, given.scale_b, b.cols, b.rows));
+  const Matrix b = matrix_of_b(p, given, batch, a);
+  const std::int64_t columns = columns_of_d(p, b);
+  const bool block_scaled = is_block_scaled(p, given, given.scale_b, b);
   if (!block_scaled) check_row_scales(given.scale_a, batch, a.rows);
   call.shape = batch;
   if (given.a.ndim() > 1) call.shape.push_back(a.rows);
-  if (b_has_columns(given)) call.shape.push_back(b.cols);
+  if (b_has_columns(given)) call.shape.push_back(columns);
   std::optional<Matrix> c = result_matrix("c", given.c, given, batch, call.shape);
   std::optional<Matrix> d = result_matrix("out", given.out, given, batch, call.shape);
 
@@ -173,22 +206,90 @@ void take_matrices(Call& call, const Arguments& given) {
   p.n = b.cols;
   p.k = a.cols;
 
-  const auto place = [&](const Matrix& matrix, bool is_input, std::int64_t& ld,
-                         std::int64_t& stride) {
-    const Storage storage = storage_of(matrix, p.batch, is_input);
-    ld = storage.ld;
-    stride = storage.stride;
-    return storage.transposed;
-  };
-  p.layout = (place(a, true, p.lda, p.stride_a) ? TILESMITH_TN : 0) |
-             (place(b, true, p.ldb, p.stride_b) ? TILESMITH_NT : 0);
-  if (c) place(*c, false, p.ldc, p.stride_c);
-  if (d) place(*d, false, p.ldd, p.stride_d);
+  p.layout = (place(a, p.batch, true, p.lda, p.stride_a) ? TILESMITH_TN : 0) |
+             (place(b, p.batch, true, p.ldb, p.stride_b) ? TILESMITH_NT : 0);
+  if (c) place(*c, p.batch, false, p.ldc, p.stride_c);
+  if (d) place(*d, p.batch, false, p.ldd, p.stride_d);
   if (c && d && overlap(given.c, given.out) &&
       (given.c.data() != given.out.data() || p.ldc != p.ldd || p.stride_c != p.stride_d)) {
     throw std::invalid_argument("out overlaps c; they must be the same view, or apart");
   }
-  take_scales(p, given, block_scaled);
+  take_scales(p, given, given.scale_b, block_scaled);
+  if (given.bias.is_valid()) check_vector("bias", given.bias, p.n, false);
+}
+
+/// The offsets divide A's columns and B's rows.
+void take_experts_along_k(Call& call, const Arguments& given) {
+  tilesmith_problem& p = call.problem;
+  if (given.bias.is_valid() || given.scale_a.is_valid() || given.scale_b.is_valid() ||
+      given.a_indices.is_valid() || given.scale_d.is_valid() || p.gate != TILESMITH_GATE_NONE) {
+    throw std::invalid_argument(
+        "b is a matrix, so offs divides k; that takes no bias, scales, a_indices or gate");
+  }
+  const Matrix a = matrix_of("a", given.a, {}, true, true), b = matrix_of_b(p, given, {}, a);
+  p.grouped_k = 1;
+  p.m = a.rows;
+  p.n = b.cols;
+  p.k = a.cols;
+  p.layout = TILESMITH_TN;
+  Matrix stored_a = transpose(a);
+  stored_a.name = "the transpose of a";
+  place(stored_a, 1, false, p.lda, p.stride_a);
+  place(b, 1, false, p.ldb, p.stride_b);
+  call.shape = {p.experts, p.m, p.n};
+  if (const auto d = result_matrix("out", given.out, given, {p.experts}, call.shape)) {
+    check_own_matrices(*d, p.experts);
+    place(*d, p.experts, false, p.ldd, p.stride_d);
+  }
+}
+
+/// The offsets divide D's rows. With the scales and the bias.
+void take_experts_along_m(Call& call, const Arguments& given) {
+  tilesmith_problem& p = call.problem;
+  if (given.weight) {
+    divide_weight(p, p.experts);
+  } else if (given.b.ndim() != 3 || shape_of(given.b)[0] != p.experts) {
+    throw std::invalid_argument(fmt::format("b has shape {}; with {} offsets it must be ({}, k, n)",
+                                            to_text(shape_of(given.b)), p.experts, p.experts));
+  }
+  const Matrix a = matrix_of("a", given.a, {}, true, true);
+  const Matrix b = matrix_of_b(p, given, {p.experts}, a);
+  check_own_matrices(b, p.experts);
+  const bool gathers = given.a_indices.is_valid();
+  p.m = gathers ? index_count("a_indices", given.a_indices) : a.rows;
+  p.n = b.cols;
+  p.k = a.cols;
+  p.a_rows = gathers ? a.rows : 0;
+  if (a.rows == 0 && p.m > 0) throw std::invalid_argument("a has no rows for a_indices to pick");
+  if (p.a_rows > 0)
+    call.operands.a_indices = static_cast<const std::int32_t*>(given.a_indices.data());
+  p.layout = (place(a, 1, !gathers, p.lda, p.stride_a) ? TILESMITH_TN : 0) |
+             (place(b, p.experts, true, p.ldb, p.stride_b) ? TILESMITH_NT : 0);
+  call.shape = {p.m, columns_of_d(p, b)};
+  if (const auto d = result_matrix("out", given.out, given, {}, call.shape))
+    place(*d, 1, false, p.ldd, p.stride_d);
+
+  const Array scale_b = given.weight ? Array() : first_experts("scale_b", given.scale_b, p.experts);
+  take_scales(p, given, scale_b, is_block_scaled(p, given, scale_b, b));
+  if (given.bias.is_valid())
+    check_vector("an expert's bias", first_experts("bias", given.bias, p.experts), p.n, false);
+  if (given.scale_d.is_valid()) check_vector("scale_d", given.scale_d, p.m, true);
+  p.scale_d = given.scale_d.is_valid() ? 1 : 0;
+  call.operands.scale_d = static_cast<const float*>(given.scale_d.data());
+}
+
+void take_experts(Call& call, const Arguments& given) {
+  const std::int64_t experts = index_count("offs", given.offsets);
+  if (experts == 0 || !std::in_range<std::int32_t>(experts))
+    throw std::invalid_argument(
+        fmt::format("offs has {} offsets; it needs one for each expert", experts));
+  if (given.a.ndim() != 2) {
+    throw std::invalid_argument(
+        fmt::format("a has shape {}; with offs it must be a matrix", to_text(shape_of(given.a))));
+  }
+  call.problem.experts = static_cast<std::int32_t>(experts);
+  call.operands.offsets = static_cast<const std::int32_t*>(given.offsets.data());
+  (given.b.ndim() == 2 ? take_experts_along_k : take_experts_along_m)(call, given);
 }
 
 }  // namespace
@@ -208,13 +309,14 @@ Call call_of(const Arguments& given) {
   if (given.weight) take_weight(call, given, weight_of(*given.weight));
   take_types(problem, given);
   check_places(given);
-  take_matrices(call, given);
+  problem.gate = constant_named<jit::Gate>(given.gate, "gate");
+  problem.interleaved = given.interleaved ? 1 : 0;
+  (given.offsets.is_valid() ? take_experts : take_matrices)(call, given);
   call.on_gpu = is_on_gpu(given.a);
 
   problem.alpha = given.alpha;
   problem.beta = given.c.is_valid() ? given.beta : 0;
   problem.bias = given.bias.is_valid() ? 1 : 0;
-  if (given.bias.is_valid()) check_vector("bias", given.bias, problem.n, false);
   problem.activation = constant_named<jit::Activation>(given.activation, "activation");
   call.function = given.function;
   cache::take_alignments(problem, operands);

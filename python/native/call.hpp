@@ -1,4 +1,4 @@
-// The arguments of `tilesmith.matmul` as a problem and its pointers. Needs no GPU.
+// The arguments of `matmul` or `grouped_matmul` as a problem and its pointers. Needs no GPU.
 #pragma once
 
 #include <optional>
@@ -19,6 +19,9 @@ struct Arguments {
   /// With this, `b`, `scale_b` and `zero_b` are the arrays of a packed weight.
   std::optional<Descriptor> weight;
   Array zero_b;
+  Array offsets, a_indices, scale_d;
+  std::string_view gate;
+  bool interleaved = false;
 };
 
 /// It does not keep the arrays alive.

@@ -14,10 +14,6 @@ bool is_row_major(const Matrix& x) {
   return (x.cols == 1 || x.col_stride == 1) && (x.rows == 1 || x.row_stride >= x.cols);
 }
 
-Matrix transpose(const Matrix& x) {
-  return {x.name, x.cols, x.rows, x.col_stride, x.row_stride, x.batch_stride};
-}
-
 /// The one stride that steps through the array's first `dims` dimensions, broadcast to `batch`.
 std::int64_t batch_stride_of(const char* name, const Array& array, std::size_t dims,
                              const Shape& batch) {
@@ -83,6 +79,10 @@ Matrix matrix_of(const char* name, const Array& array, const Shape& batch, bool 
     matrix.batch_stride = batch_stride_of(name, array, dims, batch);
   }
   return matrix;
+}
+
+Matrix transpose(const Matrix& x) {
+  return {x.name, x.cols, x.rows, x.col_stride, x.row_stride, x.batch_stride};
 }
 
 bool stacks(const Matrix& x) {

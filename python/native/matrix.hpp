@@ -33,6 +33,8 @@ struct Matrix {
 Matrix matrix_of(const char* name, const Array& array, const Shape& batch, bool has_rows,
                  bool has_cols);
 
+Matrix transpose(const Matrix& matrix);
+
 /// Whether the batch's rows are evenly spaced, so that they make one tall matrix.
 bool stacks(const Matrix& matrix);
 Matrix stacked(Matrix matrix, std::int64_t batch);

@@ -14,6 +14,7 @@
 #include "python/native/call.hpp"
 #include "python/native/names.hpp"
 #include "python/native/quantise.hpp"
+#include "python/native/routing.hpp"
 #include "python/native/status.hpp"
 
 namespace tilesmith::python {
@@ -84,7 +85,10 @@ nb::dict addresses_of(const Call& call) {
                                       {"bias", x.bias},
                                       {"scale_a", x.scale_a},
                                       {"scale_b", x.scale_b},
-                                      {"zero_b", x.zero_b}}) {
+                                      {"zero_b", x.zero_b},
+                                      {"offsets", x.offsets},
+                                      {"a_indices", x.a_indices},
+                                      {"scale_d", x.scale_d}}) {
     addresses[name] = reinterpret_cast<std::uintptr_t>(pointer);
   }
   return addresses;
@@ -152,15 +156,35 @@ void bind_call(nb::module_& module) {
   const auto init = [](Call* self, Array a, Array b, Array out, Array c, Array bias, Array scale_a,
                        Array scale_b, double alpha, double beta, std::string_view activation,
                        std::string_view function, std::string_view out_dtype, bool tf32,
-                       const std::optional<Descriptor>& weight, Array zero_b) {
-    new (self) Call(call_of({std::move(a), std::move(b), std::move(out), std::move(c),
-                             std::move(bias), std::move(scale_a), std::move(scale_b), alpha, beta,
-                             activation, function, out_dtype, tf32, weight, std::move(zero_b)}));
+                       const std::optional<Descriptor>& weight, Array zero_b, Array offsets,
+                       Array a_indices, Array scale_d, std::string_view gate, bool interleaved) {
+    new (self) Call(call_of({std::move(a),
+                             std::move(b),
+                             std::move(out),
+                             std::move(c),
+                             std::move(bias),
+                             std::move(scale_a),
+                             std::move(scale_b),
+                             alpha,
+                             beta,
+                             activation,
+                             function,
+                             out_dtype,
+                             tf32,
+                             weight,
+                             std::move(zero_b),
+                             std::move(offsets),
+                             std::move(a_indices),
+                             std::move(scale_d),
+                             gate,
+                             interleaved}));
   };
   nb::class_<Call>(module, "Call")
       .def("__init__", init, "a"_a, "b"_a, "out"_a.none(), "c"_a.none(), "bias"_a.none(),
            "scale_a"_a.none(), "scale_b"_a.none(), "alpha"_a, "beta"_a, "activation"_a,
-           "function"_a, "out_dtype"_a, "tf32"_a, "weight"_a = nb::none(), "zero_b"_a = nb::none())
+           "function"_a, "out_dtype"_a, "tf32"_a, "weight"_a = nb::none(), "zero_b"_a = nb::none(),
+           "offsets"_a = nb::none(), "a_indices"_a = nb::none(), "scale_d"_a = nb::none(),
+           "gate"_a = "none", "interleaved"_a = false)
       .def_static("from_fields", call_from, "fields"_a)
       .def("fields", fields_of)
       .def("addresses", addresses_of)
@@ -208,6 +232,14 @@ void bind_quantise(nb::module_& module) {
   module.attr("SCALES") = nb::cast(jit::kScaleNames);
 }
 
+void bind_routing(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  module
+      .def("sort_tokens", sort_tokens, "choices"_a, "weights"_a, "experts"_a, "results"_a,
+           "stream"_a, unlocked)
+      .def("combine_rows", combine_rows, "rows"_a, "places"_a, "sums"_a, "stream"_a, unlocked);
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
@@ -223,6 +255,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_call(module);
   bind_plan(module);
   bind_quantise(module);
+  bind_routing(module);
 }
 
 }  // namespace tilesmith::python

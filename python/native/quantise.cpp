@@ -25,12 +25,6 @@ void visit_fields(Weight& w, const Visit& visit) {
        w.g_idx, w.permuted);
 }
 
-tilesmith_stream stream_for(const Array& array, std::uintptr_t stream) {
-  if (is_on_gpu(array)) return reinterpret_cast<tilesmith_stream>(stream);
-  if (array.device_type() == nanobind::device::cpu::value) return TILESMITH_ON_HOST;
-  throw std::invalid_argument("the arrays must be on a CUDA device or on the CPU");
-}
-
 const Array& codes_of(const WeightArrays& arrays) {
   const std::optional<Array>& codes = arrays.front();
   if (!codes) throw std::invalid_argument("the weight has no codes");
@@ -67,6 +61,12 @@ Matrix rows_of(const Array& a) {
 }
 
 }  // namespace
+
+tilesmith_stream stream_for(const Array& array, std::uintptr_t stream) {
+  if (is_on_gpu(array)) return reinterpret_cast<tilesmith_stream>(stream);
+  if (array.device_type() == nanobind::device::cpu::value) return TILESMITH_ON_HOST;
+  throw std::invalid_argument("the arrays must be on a CUDA device or on the CPU");
+}
 
 tilesmith_weight weight_of(const Descriptor& descriptor) {
   tilesmith_weight weight{};

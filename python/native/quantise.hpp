@@ -15,6 +15,9 @@ using Descriptor = std::array<std::int64_t, 11>;
 /// Codes, scales, zero points and indices.
 using WeightArrays = std::array<std::optional<Array>, 4>;
 
+/// TILESMITH_ON_HOST for an array on the CPU.
+tilesmith_stream stream_for(const Array& array, std::uintptr_t stream);
+
 tilesmith_weight weight_of(const Descriptor& descriptor);
 
 std::array<std::size_t, 4> packed_bytes(const Descriptor& descriptor);

@@ -4,6 +4,7 @@ from tilesmith import _toolkit
 from tilesmith._cache import open_cache
 from tilesmith._coverage import Coverage
 from tilesmith._early_start import early_start
+from tilesmith._grouped_matmul import grouped_matmul
 from tilesmith._matmul import matmul
 from tilesmith._native import Error, NoGpuError
 from tilesmith._native import version as _version
@@ -29,6 +30,7 @@ __all__ = [
     "Summary",
     "early_start",
     "enable",
+    "grouped_matmul",
     "matmul",
     "open_cache",
     "pack",

@@ -1,7 +1,7 @@
 """The names, shapes and types of a weight's arrays in each kind of checkpoint."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tilesmith import _native
@@ -99,15 +99,52 @@ def _check_names(arrays: Mapping[str, Any], format: str) -> None:
             raise ValueError(f"{min(wrong)} is {cause}; {format} has {', '.join(known)}")
 
 
+def _code_dims(format: str) -> int:
+    return 3 if format == "mxfp4" else 2
+
+
+def joined_experts(
+    arrays: Mapping[str, Any], format: str, integers: Callable[[list[int]], Any]
+) -> Mapping[str, Any]:
+    """If the arrays are stacks of experts', those of the one weight that has all their outputs."""
+    _check_names(arrays, format)
+    names = NAMES[format]
+    codes = arrays[names.codes]
+    if codes.ndim != _code_dims(format) + 1:
+        return arrays
+    if format == "block_fp8" and codes.shape[1] % BLOCK:
+        raise ValueError(f"an expert has {codes.shape[1]} outputs; it needs a multiple of {BLOCK}")
+    joined = dict(arrays)
+    for name in (x for x in names[:3] if x in arrays):
+        array = arrays[name]
+        if array.ndim < (3 if format in _GROUPS_FIRST else 2) or len(array) != len(codes):
+            raise ValueError(
+                f"{name} has shape {tuple(array.shape)}; it must stack {len(codes)} experts'"
+            )
+        if format in _GROUPS_FIRST:
+            joined[name] = array.swapaxes(0, 1).reshape(array.shape[1], len(codes) * array.shape[2])
+        else:
+            joined[name] = array.reshape(len(codes) * array.shape[1], *array.shape[2:])
+    if names.g_idx in arrays and arrays[names.g_idx].ndim == 2:
+        g_idx = arrays[names.g_idx]
+        if not (g_idx == g_idx[:1]).all():
+            raise ValueError(f"the experts' {names.g_idx} differ; they must share one order of k")
+        joined[names.g_idx] = g_idx[0]
+    if SHAPE_NAME in arrays:
+        n, k = arrays[SHAPE_NAME].reshape(-1, 2)[0].tolist()
+        joined[SHAPE_NAME] = integers([len(codes) * n, k])
+    return joined
+
+
 def _codes_of(arrays: Mapping[str, Any], format: str) -> tuple[int, int, str]:
     """n, k and the codes' type."""
     name = NAMES[format].codes
     codes = arrays[name]
-    dims = 3 if format == "mxfp4" else 2
+    dims = _code_dims(format)
     if codes.ndim != dims:
         raise ValueError(
-            f"{name} has shape {tuple(codes.shape)}; it must have {dims} dimensions. "
-            "Pack experts one by one"
+            f"{name} has shape {tuple(codes.shape)}; it must have {dims} dimensions, "
+            f"or {dims + 1} for experts"
         )
     rows, columns = codes.shape[:2]
     if format in _GROUPS_FIRST:

@@ -9,6 +9,7 @@ from tilesmith import _cache, _early_start, _native, _workload
 from tilesmith._checkpoint import BLOCK
 from tilesmith._packed import PackedWeight
 from tilesmith._problem import ARRAY_TYPES, dtype_name
+from tilesmith._routing import Routing
 
 
 def _capsule(name: str, array: cupy.ndarray | None) -> object:
@@ -76,7 +77,9 @@ def matmul(
     function: str,
     out_dtype: object,
     tf32: bool,
+    routing: Routing | None = None,
 ) -> cupy.ndarray:
+    offs, a_indices, scale_d, gate, interleaved = routing or Routing()
     with a.device:
         descriptor = zero_b = None
         if isinstance(b, PackedWeight):
@@ -99,6 +102,11 @@ def matmul(
             tf32,
             descriptor,
             capsule(zero_b),
+            _capsule("offs", offs),
+            _capsule("a_indices", a_indices),
+            _capsule("scale_d", scale_d),
+            gate,
+            interleaved,
         )
         plan = _cache.plan(call)
         if _workload.recordings:

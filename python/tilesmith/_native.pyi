@@ -31,6 +31,12 @@ def gather(
     descriptor: Sequence[int], permutation: object, a: object, gathered: int, stream: int
 ) -> None: ...
 def quantise(a: object, codes: int, scales: int, stream: int) -> None: ...
+def sort_tokens(
+    choices: object, weights: object, experts: int, results: Sequence[int], stream: int
+) -> None:
+    """`results` are the addresses of the offsets, `a_indices`, `scale_d` and the places."""
+
+def combine_rows(rows: object, places: object, sums: int, stream: int) -> None: ...
 
 class Call:
     """A problem and its pointers, read from DLPack arrays, which it does not keep alive."""
@@ -52,6 +58,11 @@ class Call:
         tf32: bool,
         weight: Sequence[int] | None = None,
         zero_b: object | None = None,
+        offsets: object | None = None,
+        a_indices: object | None = None,
+        scale_d: object | None = None,
+        gate: str = "none",
+        interleaved: bool = False,
     ) -> None:
         """With the descriptor `weight`, `b`, `scale_b` and `zero_b` are a packed weight's."""
 

@@ -39,15 +39,21 @@ class PackedWeight(NamedTuple):
     permutation: Any
 
     def problem(self, m: int, **fields: Any) -> Problem:
-        """That of multiplying m rows by it. `fields` are others of a Problem, such as `bias`."""
+        """That of multiplying m rows by it. `fields` are others of a Problem, such as `bias`.
+
+        With `experts`, its n is each expert's share of the outputs.
+        """
         d = self.descriptor
+        n, rest = divmod(d.n, fields.get("experts") or 1)
+        if rest:
+            raise ValueError(f"{fields['experts']} experts cannot share the weight's {d.n} outputs")
         own: dict[str, Any] = {
             "b_dtype": TYPE_NAMES[d.b_dtype],
             "scale_a": "group128" if d.dtype == E4M3 else "none",
             "scale_b": _native.SCALES[d.scale_b],
             "zero_b": bool(d.zero_b),
         }
-        return Problem(m, d.n, d.k, TYPE_NAMES[d.dtype], "nt", **(own | fields))
+        return Problem(m, n, d.k, TYPE_NAMES[d.dtype], "nt", **(own | fields))
 
     def __repr__(self) -> str:
         return f"PackedWeight({summary(self.descriptor)})"

@@ -36,11 +36,16 @@ def pack(arrays: Mapping[str, Any], format: Format, *, dtype: object = None) -> 
     `arrays` has them under the checkpoint's own names, such as "qweight", "qzeros", "scales" and
     "g_idx". `dtype` is that of the activations: by default float16 if the scales are, otherwise
     bfloat16. "block_fp8" always multiplies float8_e4m3fn.
+
+    Arrays with one more dimension, in front, hold experts. They become the one weight that has all
+    the experts' outputs in turn, for `grouped_matmul`.
     """
     arrays = {name: array for name, array in arrays.items() if array is not None}
     frameworks = {_framework_of(name, array) for name, array in arrays.items()}
     if len(frameworks) > 1:
         raise TypeError("the arrays must all be PyTorch tensors, or all CuPy arrays")
+    for framework in frameworks:
+        arrays = _checkpoint.joined_experts(arrays, format, framework.integers)
     descriptor = _checkpoint.describe(arrays, format, dtype)
     if format == "plain":
         _check_plain_values(arrays)

@@ -6,7 +6,7 @@ import stand_in
 import tilesmith
 from tilesmith import _cache
 
-pytest.register_assert_rewrite("checkpoints", "quantised_anywhere")
+pytest.register_assert_rewrite("checkpoints", "experts_anywhere", "quantised_anywhere")
 
 
 @pytest.fixture(scope="session", autouse=True)

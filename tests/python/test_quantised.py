@@ -128,7 +128,7 @@ MISTAKES = [
     (changed(AWQ, scales=lambda x: x[0, :1]), "awq", ValueError, "zero_b needs"),
     (changed(AWQ, qzeros=lambda x: x.repeat(1, 2)), "awq", ValueError, r"must be \(3, 18\)"),
     (changed(AWQ, qweight=lambda x: x.long()), "awq", TypeError, "must be int32"),
-    (changed(AWQ, qweight=lambda x: x[None]), "awq", ValueError, "one by one"),
+    (changed(AWQ, qweight=lambda x: x[None]), "awq", ValueError, "must stack 1 experts"),
     (changed(AWQ, qweight=lambda x: x.numpy()), "awq", TypeError, "PyTorch tensor or a CuPy"),
     (changed(AWQ, zeros=lambda x: torch.ones(1)), "awq", ValueError, "zeros is unknown"),
     (changed(PERMUTED, g_idx=lambda x: x.clamp(max=1)), "gptq", ValueError, "must have 128"),

@@ -1,7 +1,7 @@
 """Runs calls on real tensors, with PyTorch's device, stream and allocator."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -45,6 +45,12 @@ def is_traced(*tensors: Tensor | None) -> bool:
         if x is not None and (type(x) not in PLAIN_TYPES or _functorch.is_legacy_batchedtensor(x)):
             return True
     return torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
+
+
+def check_tensors(names: Sequence[str], arrays: Sequence[object]) -> None:
+    for name, x in zip(names, arrays, strict=True):
+        if x is not None and not isinstance(x, Tensor):
+            raise TypeError(f"{name} must be a PyTorch tensor like a, not {type(x).__name__}")
 
 
 def needs_grad(*tensors: Tensor | None) -> bool:

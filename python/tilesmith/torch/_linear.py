@@ -27,7 +27,7 @@ def _check_match(match: str) -> None:
         raise ValueError(f"match is {match!r}; it must be 'exact', 'nearest' or 'default'")
 
 
-def _is_ordinary(x: Tensor) -> bool:
+def is_ordinary(x: Tensor) -> bool:
     """Not sparse, nested, sharded or quantised, which have linear layers of their own."""
     return (
         (type(x) in PLAIN_TYPES or isinstance(x, torch._subclasses.FakeTensor))
@@ -41,7 +41,7 @@ def _autocast(x: Tensor) -> Tensor:
     return x if x.dtype == torch.float64 else x.to(torch.get_autocast_dtype("cuda"))
 
 
-def _uses_tf32() -> bool:
+def uses_tf32() -> bool:
     return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
 
 
@@ -61,7 +61,7 @@ def _kind(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> obj
             (input.data_ptr() | weight.data_ptr()) % 16,
             input.get_device(),
             dtype := input.dtype,
-            dtype is torch.float32 and _uses_tf32(),
+            dtype is torch.float32 and uses_tf32(),
             bias is None,
             match,
             torch.is_grad_enabled() and (input.requires_grad, weight.requires_grad),
@@ -88,9 +88,9 @@ def linear(
         arguments = (input, weight, bias), {"match": match}
         return cast(Tensor, input.tracer.create_proxy("call_function", linear, *arguments))
     if (
-        not (_launch.on_gpu(input) and _is_ordinary(input) and _is_ordinary(weight))
+        not (_launch.on_gpu(input) and is_ordinary(input) and is_ordinary(weight))
         or weight.ndim != 2
-        or not (bias is None or (_is_ordinary(bias) and bias.ndim <= input.ndim))
+        or not (bias is None or (is_ordinary(bias) and bias.ndim <= input.ndim))
     ):
         return F.linear(input, weight, bias)
     if torch.is_autocast_enabled("cuda"):
@@ -133,7 +133,7 @@ def _product(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> 
 
 
 def _call_of(input: Tensor, weight: Tensor, bias: Tensor | None) -> _native.Call | None:
-    tf32 = input.dtype is torch.float32 and _uses_tf32()
+    tf32 = input.dtype is torch.float32 and uses_tf32()
     try:
         arrays = (capsule(input), capsule(weight.t()), None, None, capsule(bias), None, None)
         return _native.Call(*arrays, 1.0, 0.0, "none", "", "", tf32)

@@ -8,7 +8,8 @@ from torch import Tensor
 from tilesmith import _native
 from tilesmith._packed import PackedWeight
 from tilesmith._problem import DEFAULT_OUT_DTYPES, dtype_name
-from tilesmith.torch import _launch, _packed_matmul
+from tilesmith._routing import Routing
+from tilesmith.torch import _launch, _packed_matmul, _routed_matmul, _unfused
 from tilesmith.torch._launch import DTYPE_NAMES, DTYPES, capsule
 
 _ARRAY_NAMES = ("b", "out", "c", "bias", "scale_a", "scale_b")
@@ -28,7 +29,11 @@ def matmul(
     function: str,
     out_dtype: object,
     tf32: bool,
+    routing: Routing | None = None,
 ) -> Tensor:
+    if routing is not None:
+        epilogue = (bias, scale_a, scale_b, alpha, activation, function)
+        return _routed(a, b, out, *epilogue, out_dtype, tf32, routing)
     if isinstance(b, PackedWeight):
         return _packed_matmul.matmul(
             a, b, out, c, bias, scale_a, alpha, beta, activation, function, out_dtype
@@ -39,9 +44,7 @@ def matmul(
     if _launch.has_tangent(a, *arrays):
         raise NotImplementedError("tilesmith.matmul has no forward-mode derivative")
     if _launch.is_traced(a, *arrays):
-        for name, x in zip(_ARRAY_NAMES, arrays, strict=True):
-            if x is not None and not isinstance(x, Tensor):
-                raise TypeError(f"{name} must be a PyTorch tensor like a, not {type(x).__name__}")
+        _launch.check_tensors(_ARRAY_NAMES, arrays)
         if out is None:
             result: Tensor = torch.ops.tilesmith.matmul.default(a, b, *rest)
             return result
@@ -53,6 +56,37 @@ def matmul(
     if out is not None:
         raise ValueError("out= has no gradient; leave it out, or use torch.no_grad()")
     return _differentiable(a, b, *rest)
+
+
+def _routed(
+    a: Tensor,
+    b: Tensor | PackedWeight,
+    out: Tensor | None,
+    bias: Tensor | None,
+    scale_a: Tensor | None,
+    scale_b: Tensor | None,
+    alpha: float,
+    activation: str,
+    function: str,
+    out_dtype: object,
+    tf32: bool,
+    routing: Routing,
+) -> Tensor:
+    first = (a, b, out, bias, scale_a, scale_b, alpha)
+    if (
+        isinstance(b, Tensor)
+        and _launch.needs_grad(a, b, bias, routing.scale_d)
+        and not function
+        and out is None
+        and _unfused.can_unfuse(activation, routing)
+    ):
+        if routing.offs is None:
+            x = matmul(a, b, None, None, *first[3:], 0.0, "none", "", out_dtype, tf32)
+        else:
+            rows = Routing(routing.offs, routing.a_indices)
+            x = _routed_matmul.matmul(*first, "none", "", out_dtype, tf32, rows, zeroed=True)
+        return _unfused.unfused(x, activation, routing)
+    return _routed_matmul.matmul(*first, activation, function, out_dtype, tf32, routing)
 
 
 def _multiply(

@@ -46,15 +46,15 @@ def matmul(
     return out.copy_(result)
 
 
-def _gathered(a: Tensor, descriptor: Sequence[int], permutation: Tensor | None) -> Tensor:
+def gathered(a: Tensor, descriptor: Sequence[int], permutation: Tensor | None) -> Tensor:
     device = a.get_device()
     if device >= 0 and device != torch.cuda.current_device():
         with torch.cuda.device(device):
-            return _gathered(a, descriptor, permutation)
-    gathered = a.new_empty(a.shape)
+            return gathered(a, descriptor, permutation)
+    result = a.new_empty(a.shape)
     arrays = capsule(permutation), capsule(a)
-    _native.gather(descriptor, *arrays, gathered.data_ptr(), raw_stream(device))
-    return gathered
+    _native.gather(descriptor, *arrays, result.data_ptr(), raw_stream(device))
+    return result
 
 
 def _multiply(
@@ -75,7 +75,7 @@ def _multiply(
     out: Tensor | None = None,
 ) -> Tensor:
     if descriptor[-1]:  # `permuted`
-        a = _gathered(a, descriptor, permutation)
+        a = gathered(a, descriptor, permutation)
     arrays = (capsule(a), capsule(codes), capsule(out), capsule(c), capsule(bias))
     factors = (capsule(scale_a), capsule(scales), alpha, beta)
     call = _native.Call(
