@@ -1,8 +1,9 @@
 // GEMM on the tensor cores of sm_75 and later: ldmatrix and mma.sync out of swizzled stages.
 #include "common/copy_ring.cuh"
 #include "common/mma.cuh"
-#include "common/scheduler.cuh"
+#include "common/stacked_tile.cuh"
 #include "common/strip.cuh"
+#include "common/tile_job.cuh"
 #if BLOCK_SCALED
 #include "common/fragment_scales.cuh"
 #endif
@@ -14,7 +15,11 @@ namespace tilesmith {
 
 // ldmatrix can transpose only 16-bit elements. Other operands have been repacked along k.
 using TileA = SwizzledTile<TILE_M, TILE_K, !kTransA || sizeof(Input) != 2>;
+#if STACKED
+using TileB = StackedTile<TILE_N, TILE_K, kTransB || sizeof(Input) != 2>;
+#else
 using TileB = SwizzledTile<TILE_N, TILE_K, kTransB || sizeof(Input) != 2>;
+#endif
 constexpr int kStepK = 2 * kChunk;
 static_assert(THREADS == TILE_M / WARP_M * (TILE_N / WARP_N) * 32);
 
@@ -50,7 +55,7 @@ class Fragments {
 using Scales = FragmentScales<WARP_M, WARP_N>;
 #else
 struct Scales {
-  __device__ Scales(const ScaleTable&, const ScaleTable&, u32, u32, u32) {}
+  __device__ explicit Scales(const auto&...) {}
   __device__ void advance() {}
   __device__ void add(Accumulator (&sums)[4], int, int, const u32 (&a)[4],
                       const u32 (&b)[2]) const {
@@ -59,7 +64,8 @@ struct Scales {
 };
 #endif
 
-using Ring = CopyRing<TileCopier<TileA, true, THREADS>, TileCopier<TileB, true, THREADS>, STAGES>;
+using Ring =
+    CopyRing<TileCopier<TileA, true, THREADS, kGathers>, TileCopier<TileB, true, THREADS>, STAGES>;
 using Sums = Accumulator[WARP_M / 16][WARP_N / 8][4];
 
 /// Sums the warp's part of a tile, which starts at (row, col) of it.
@@ -85,35 +91,39 @@ __device__ inline void multiply_tile(Sums& sums, Ring& ring, u32 row, u32 col, S
 /// A PERSISTENT block takes one tile after another, and stores each while the next one's first
 /// stages arrive. Its strips lie behind the ring, not over it.
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
-    multiply(const Matrices a, const Matrices b, const Epilogue epilogue, const BandOrder order,
-             const SplitK split, u32 tiles, const ScaleTable scales_a, const ScaleTable scales_b) {
+    multiply(const Matrices a, const Matrices b, const Epilogue epilogue,
+             const TileJobs<TILE_M, TILE_N> jobs, const SplitK split, u32 tiles,
+             const ScaleTable scales_a, const ScaleTable scales_b) {
   extern __shared__ __align__(128) Chunk shared[];
   Chunk* const strips = shared + (PERSISTENT ? STAGES * STAGE_BYTES / sizeof(Chunk) : 0);
   const u32 warp = threadIdx.x / 32;
   const u32 row = warp / (TILE_N / WARP_N) * WARP_M, col = warp % (TILE_N / WARP_N) * WARP_N;
-  const KRange range = split.range();
-  const auto ring_for = [&](TilePlace tile) {
-    return Ring(shared->at, {a[tile.matrix], tile.x * TILE_M, range},
-                {b[tile.matrix], tile.y * TILE_N, range}, range);
+  const auto ring_for = [&](const TileJob& job) {
+    return Ring(shared->at, {job.of_a(a), job.row, job.range, job.row_sources(epilogue.gather)},
+                {job.of_b(b), job.col, job.range}, job.range);
   };
-  TilePlace tile = order.place(blockIdx.x);
-  Ring ring = ring_for(tile);
+  TileJob job = jobs.job(blockIdx.x, split.range());
+  if (job.is_spare()) return;
+  Ring ring = ring_for(job);
   wait_for_previous_kernel();
   ring.prime();
 
   for (u32 next = blockIdx.x + gridDim.x;; next += gridDim.x) {
     Sums sums = {};
-    const TilePlace corner{tile.x * TILE_M + row, tile.y * TILE_N + col, tile.matrix};
-    multiply_tile(sums, ring, row, col, {scales_a, scales_b, corner.x, corner.y, range.begin});
+    const TilePlace corner{job.row + row, job.col + col, job.matrix};
+    multiply_tile(sums, ring, row, col,
+                  Scales(scales_a, scales_b, corner.x, corner.y, job.range.begin, job.expert,
+                         job.row_sources(epilogue.gather)));
+    const TileJob done = job;
     const bool goes_on = PERSISTENT && next < tiles;
     if (goes_on) {
-      tile = order.place(next);
-      ring = ring_for(tile);
+      job = jobs.job(next, split.range());
+      ring = ring_for(job);
       ring.prime();
     } else {
       release_next_kernel();
     }
-    store_fragments(strips, sums, split, epilogue.with_scalars(), corner);
+    store_fragments(strips, sums, split, done.of_d(epilogue), corner);
     if (!goes_on) break;
   }
 }

@@ -123,13 +123,18 @@ struct Epilogue {
                  other);
   }
 
+  /// With a gate, each element's two sums lie side by side.
+  static constexpr int kSumsPerElement = kGated ? 2 : 1;
+
   template <int N>
   __device__ Vector<Output, N> finished(const Accumulator* sums, u32 row, u32 col) const {
     const Line line = row_at(row);
     Vector<Output, N> values;
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      values.at[i] = static_cast<Output>(value(sums[i], line, column_at(col, i)));
+      const Line column = column_at(col, i);
+      values.at[i] = static_cast<Output>(kGated ? value(sums[2 * i], sums[2 * i + 1], line, column)
+                                                : value(sums[i], line, column));
     }
     return values;
   }
@@ -148,10 +153,11 @@ struct Epilogue {
     }
   }
 
-  /// Takes kCount runs of N sums, kRowStep rows apart, all the way to D.
-  template <int kRowStep = 0, int N, int kCount>
-  __device__ void finish_and_store(const Vector<Accumulator, N> (&sums)[kCount], u32 row,
+  /// Takes kCount runs of sums, kRowStep rows apart, all the way to D.
+  template <int kRowStep = 0, int kSums, int kCount>
+  __device__ void finish_and_store(const Vector<Accumulator, kSums> (&sums)[kCount], u32 row,
                                    u32 col) const {
+    constexpr int N = kSums / kSumsPerElement;
     Vector<Output, N> values[kCount];
 #pragma unroll
     for (int i = 0; i < kCount; ++i) values[i] = finished<N>(sums[i].at, row + i * kRowStep, col);

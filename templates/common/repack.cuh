@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/matrix.cuh"
+#include "common/routing.cuh"
 
 namespace tilesmith {
 
@@ -19,7 +20,8 @@ struct Repacking {
   __device__ void copy_tile(u32 tile) const {
     const u32 per_row = (source.first.cols - 1) / kCols + 1;
     const u32 per_matrix = ((source.first.rows - 1) / kRows + 1) * per_row;
-    const u32 matrix = kBatched ? tile / per_matrix : 0, in_matrix = tile - matrix * per_matrix;
+    const u32 matrix = kBatched || kGroupedM ? tile / per_matrix : 0;
+    const u32 in_matrix = tile - matrix * per_matrix;
     const u32 row = in_matrix / per_row * kRows, col = in_matrix % per_row * kCols;
     const Matrix from = source[matrix];
     Input* to = workspace + matrix * ld * (transposed ? from.cols : from.rows);

@@ -46,7 +46,8 @@ struct Strip {
   }
 };
 
-/// Stores a warp's sums as mma.sync leaves them, in blocks of 16 x 8.
+/// Stores a warp's sums as mma.sync leaves them, in blocks of 16 x 8. For a stacked gate the blocks
+/// come from the two halves in turn, and the strip interleaves their columns.
 template <int kDown, int kAcross>
 __device__ void store_fragments(void* shared, const Accumulator (&sums)[kDown][kAcross][4],
                                 const SplitK& split, const Epilogue& out, TilePlace corner) {
@@ -59,8 +60,15 @@ __device__ void store_fragments(void* shared, const Accumulator (&sums)[kDown][k
       Pair* first = reinterpret_cast<Pair*>(strip + lane / 4 * Rows::kPitch) + lane % 4;
 #pragma unroll
       for (int j = 0; j < kAcross; ++j) {
-        first[4 * j] = {sums[i][j][0], sums[i][j][1]};
-        first[4 * j + 4 * Rows::kPitch] = {sums[i][j][2], sums[i][j][3]};
+        if constexpr (kStacked) {
+          const auto &x = sums[i][j & ~1], &y = sums[i][j | 1];
+          Pair* pair = first + lane % 4 + j / 2 * 8 + j % 2;
+          pair[0] = {x[j % 2], y[j % 2]};
+          pair[4 * Rows::kPitch] = {x[2 + j % 2], y[2 + j % 2]};
+        } else {
+          first[4 * j] = {sums[i][j][0], sums[i][j][1]};
+          first[4 * j + 4 * Rows::kPitch] = {sums[i][j][2], sums[i][j][3]};
+        }
       }
     };
     Rows::pass(shared, fill, split, out, corner);

@@ -36,7 +36,7 @@ struct SwizzledTile : TileShape<kExtent, kDepth, kKMajor> {
 /// One thread's part in copying an operand's k blocks in turn, with zeros beyond its edges.
 /// kChunked needs aligned rows of whole chunks; without it, elements of 4 or 8 bytes go one by one.
 /// Before sm_80 there is no cp.async, and a tile waits in registers from `start` to `finish`.
-template <class Shape, bool kChunked, int kThreads>
+template <class Shape, bool kChunked, int kThreads, bool kGathered = false>
 class TileCopier {
  public:
   using Tile = Shape;
@@ -48,6 +48,20 @@ class TileCopier {
         extent_left_(Tile::kKMajor ? matrix.rows - origin - row() : matrix.cols - origin - col()),
         k_left_(range.end - range.begin - (Tile::kKMajor ? col() : row())) {}
 
+  /// With kGathered, the tile's row `r` is the matrix's row `source_of(origin + r)`.
+  template <class Sources>
+  __device__ TileCopier(const Matrix& matrix, u32 origin, KRange range, Sources source_of)
+      : TileCopier(matrix, origin, range) {
+    if constexpr (kGathered) {
+      static_assert(Tile::kKMajor, "gathered rows lie along k");
+      from_ = matrix.at(0, range.begin + col());
+      extent_left_ = matrix.rows;
+#pragma unroll
+      for (int i = 0; i < kPieces; ++i)
+        sources_[i] = min(source_of(origin + row() + i * kRowStep), static_cast<u32>(matrix.rows));
+    }
+  }
+
   /// Starts the `part`th of `parts` of this thread's copies.
   __device__ void start(Input* tile, int part = 0, int parts = 1) {
     const int rows_left =
@@ -55,8 +69,9 @@ class TileCopier {
 #pragma unroll
     for (int i = 0; i < kPieces; ++i) {
       if (i * parts / kPieces != part || !has_piece(i)) continue;
-      const auto* from = reinterpret_cast<const Piece*>(from_ + i * kRowStep * ld_);
-      const bool inside = i * kRowStep < rows_left;
+      const int down = kGathered ? sources_[i] : i * kRowStep;
+      const auto* from = reinterpret_cast<const Piece*>(from_ + down * ld_);
+      const bool inside = down < rows_left;
 #if TILESMITH_ARCH >= 80
       copy_async_or_zero(place_of(tile, i), from, inside);
 #else
@@ -102,6 +117,7 @@ class TileCopier {
   const Input* from_;
   i64 ld_;
   int extent_left_, k_left_;
+  int sources_[kPieces];
 #if TILESMITH_ARCH < 80
   Piece held_[kPieces];
 #endif

@@ -1,4 +1,5 @@
-tilesmith_add_tests(template_tests SOURCES released_test.cpp templates_test.cpp
+tilesmith_add_tests(template_tests
+  SOURCES released_test.cpp templates_test.cpp tile_job_test.cpp
   LIBRARIES tilesmith_jit)
 
 add_library(random_cases STATIC random_cases.cpp)
