@@ -6,7 +6,8 @@ include: common/matrices.yaml
 label: [TILE_M, TILE_N]
 applies:
   - >-
-    dtype in ["f16", "i8", "f32", "i32"] and device.arch >= 75 or dtype in ["bf16", "tf32"] and device.arch >= 80
+    dtype in ["f16", "i8", "f32", "f32_emulated", "i32"] and device.arch >= 75
+    or dtype in ["bf16", "tf32"] and device.arch >= 80
     or dtype in ["e4m3", "e5m2"] and device.arch >= 89
   # It reads whole, aligned chunks of 16 bytes, and across k no 8-bit types.
   - align_a == 16 and align_b == 16 and k * in_bytes % 16 == 0
@@ -25,7 +26,7 @@ parameters:
   PREFETCH: [1024, 0]         # Bytes of each row of B that a block asks the L2 for as it starts.
 
 derived:
-  TENSOR_CORES: dtype not in ["f32", "i32"]
+  TENSOR_CORES: dtype not in ["f32", "f32_emulated", "i32"]
   ACROSS_A: trans_a
   ACROSS_B: not trans_b
   BATCHED: batch > 1

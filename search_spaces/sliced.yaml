@@ -5,7 +5,7 @@ source: sliced.cu
 include: common/split_k.yaml
 label: [TILE_M, TILE_N, TILE_K]
 applies:
-  - dtype in ["f32", "i32"]
+  - dtype in ["f32", "f32_emulated", "i32"]
 supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function]
 
 parameters:

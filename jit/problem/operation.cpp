@@ -61,7 +61,8 @@ Problem problem_of(const Operation& operation, const Sizes& sizes, std::optional
   Problem problem;
   problem.operation = &operation;
   problem.dtype = problem.out_dtype = dtype.value_or(operation.default_dtype());
-  if (problem.dtype == DType::tf32) throw InputError("tf32 is a type of GEMM alone; use f32");
+  if (problem.dtype != stored_dtype(problem.dtype))
+    throw InputError(fmt::format("{} is a type of GEMM alone; use f32", name_of(problem.dtype)));
   check_computable(problem.dtype, "dtype");
   if (!follows_dtype(operation) && problem.dtype != operation.default_dtype()) {
     throw InputError(fmt::format("the buffers of {} have fixed types, so it cannot take {}",

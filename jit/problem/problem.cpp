@@ -35,16 +35,16 @@ void check_sizes_and_types(const Problem& p) {
   const DType accumulator = accumulator_dtype(p.dtype);
   const DType epilogue = epilogue_dtype(p);
   const bool i8_to_f32 = p.dtype == DType::i8 && !p.b_dtype && p.out_dtype == DType::f32;
-  if ((epilogue != accumulator && !i8_to_f32) || p.out_dtype == DType::tf32) {
+  if ((epilogue != accumulator && !i8_to_f32) || p.out_dtype != stored_dtype(p.out_dtype)) {
     throw InputError(fmt::format("{} inputs cannot give {} outputs; use {}", name_of(p.dtype),
                                  name_of(p.out_dtype), name_of(default_out_dtype(p.dtype))));
   }
   if (p.b_dtype && !p.packed_b() &&
-      (accumulator_dtype(*p.b_dtype) != accumulator || p.dtype == DType::tf32 ||
-       p.b_dtype == DType::tf32)) {
+      (accumulator_dtype(*p.b_dtype) != accumulator || p.dtype != stored_dtype(p.dtype) ||
+       p.b_dtype != stored_dtype(*p.b_dtype))) {
     throw InputError(
         fmt::format("{} cannot be multiplied by {}; A and B must be summed in one type, and be "
-                    "tf32 both or neither",
+                    "tf32 both or neither, and likewise f32_emulated",
                     name_of(p.dtype), name_of(*p.b_dtype)));
   }
   for (const auto& [name, scalar] : {std::pair{"alpha", p.alpha}, {"beta", p.beta}}) {

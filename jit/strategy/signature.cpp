@@ -25,7 +25,7 @@ std::optional<DType> read_type(const YamlNode& node) {
   try {
     const DType dtype = parse_dtype(node.text);
     check_computable(dtype, "a buffer's type");
-    return dtype == DType::tf32 ? DType::f32 : dtype;
+    return stored_dtype(dtype);
   } catch (const InputError& error) {
     node.fail(fmt::format("{} (`dtype` stands for the problem's type)", error.what()));
   }

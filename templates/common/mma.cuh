@@ -65,7 +65,7 @@ __device__ inline void mma(Accumulator (&sums)[4], const u32 (&a)[4], const u32 
   }
 #elif defined(TILESMITH_INPUT_F16)
   TS_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f", sums, a, b);
-#elif defined(TILESMITH_INPUT_BF16)
+#elif defined(TILESMITH_INPUT_BF16) || defined(TILESMITH_INPUT_F32_EMULATED)  // As its parts.
   TS_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f", sums, a, b);
 #elif defined(TILESMITH_INPUT_TF32)
   const u32 near_a[] = {nearest_tf32(a[0]), nearest_tf32(a[1]), nearest_tf32(a[2]),

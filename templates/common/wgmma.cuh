@@ -8,7 +8,7 @@ namespace tilesmith {
 // What differs between the input types. Only 16-bit operands can be MN-major.
 #if defined(TILESMITH_INPUT_F16)
 #define TS_TYPES "k16.f32.f16.f16"
-#elif defined(TILESMITH_INPUT_BF16)
+#elif defined(TILESMITH_INPUT_BF16) || defined(TILESMITH_INPUT_F32_EMULATED)  // As its parts.
 #define TS_TYPES "k16.f32.bf16.bf16"
 #elif defined(TILESMITH_INPUT_TF32)
 #define TS_TYPES "k8.f32.tf32.tf32"
@@ -22,7 +22,8 @@ namespace tilesmith {
 #error "wgmma has no instruction for this input type"
 #endif
 
-#if defined(TILESMITH_INPUT_F16) || defined(TILESMITH_INPUT_BF16)
+#if defined(TILESMITH_INPUT_F16) || defined(TILESMITH_INPUT_BF16) || \
+    defined(TILESMITH_INPUT_F32_EMULATED)
 #define TS_OPTIONS(major_x, major_y) ", 1, 1, %" #major_x ", %" #major_y
 #elif defined(TILESMITH_INPUT_I8)
 #define TS_OPTIONS(major_x, major_y) ""
@@ -36,8 +37,8 @@ namespace tilesmith {
 #define TS_SUM "+f"
 #endif
 
-/// The k of one instruction.
-constexpr int kWgmmaK = 32 / sizeof(Input);
+/// The k of one instruction on elements of `Input`.
+[[maybe_unused]] constexpr int kWgmmaK = 32 / sizeof(Input);
 
 /// Describes an operand in shared memory whose rows are kRowBytes (32, 64 or 128) long and
 /// swizzled over that width. `panel_bytes` separates the boxes of an MN-major operand.
