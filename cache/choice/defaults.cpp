@@ -19,11 +19,13 @@ std::optional<jit::Kernel> default_kernel(const jit::StrategyPtr& strategy,
   }
 }
 
-/// Lower is better: code for this very architecture (sm_90a) first, then the lower estimate.
+/// Lower is better: code for this very architecture (sm_90a) first, then the lower estimate. True
+/// f32 has no such code, and must be able to win an emulated problem.
 using Rank = std::pair<bool, double>;
 
 Rank rank_of(const jit::Kernel& kernel, const jit::Problem& problem, const jit::Device& device) {
   const bool portable =
+      problem.dtype == jit::DType::f32_emulated ||
       kernel.specialization.find(jit::arch_name(device.arch) + "a") == std::string::npos;
   return {portable,
           estimate_ns(kernel, problem, device).value_or(std::numeric_limits<double>::infinity())};

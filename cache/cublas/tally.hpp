@@ -15,6 +15,9 @@
 
 namespace tilesmith::cublas {
 
+/// Set to "emulated", it makes every call in f32 one in f32_emulated.
+inline constexpr const char* kF32Variable = "TILESMITH_F32";
+
 /// Names the file to the processes of a run.
 inline constexpr const char* kTallyVariable = "TILESMITH_TALLY";
 

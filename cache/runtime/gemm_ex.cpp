@@ -27,7 +27,7 @@ tilesmith_dtype dtype_of(int type, const char* name) {
 
 struct Arithmetic {
   tilesmith_dtype scalars;
-  bool allows_tf32 = false;
+  tilesmith_dtype of_f32 = TILESMITH_F32;  ///< How f32 inputs are multiplied.
 };
 
 // cublasGemmEx's C++ overload takes a cudaDataType here. The two enumerations share no value.
@@ -44,7 +44,9 @@ Arithmetic arithmetic_of(int compute_type) {
     case CUBLAS_COMPUTE_32F_FAST_16F:
     case CUBLAS_COMPUTE_32F_FAST_16BF:
     case CUBLAS_COMPUTE_32F_FAST_TF32:
-      return {TILESMITH_F32, true};
+      return {TILESMITH_F32, TILESMITH_TF32};
+    case kEmulatedCompute:
+      return {TILESMITH_F32, TILESMITH_F32_EMULATED};
     case CUBLAS_COMPUTE_64F:
     case CUBLAS_COMPUTE_64F_PEDANTIC:
     case CUDA_R_64F:
@@ -56,7 +58,7 @@ Arithmetic arithmetic_of(int compute_type) {
     default:
       throw InputError(fmt::format(
           "compute_type is {}; it must be CUBLAS_COMPUTE_16F, 32F, 64F or 32I, or one of their "
-          "_PEDANTIC or _FAST forms",
+          "_PEDANTIC or _FAST forms, or 32F_EMULATED_16BFX9",
           compute_type));
   }
 }
@@ -94,7 +96,7 @@ int leading_dimension(int ld, int rows, const char* name) {
 tilesmith_problem problem_of(const GemmExCall& call) {
   const tilesmith_dtype input = dtype_of(call.a_type, "a_type");
   if (call.b_type != call.a_type) throw InputError("a_type and b_type differ; they must be equal");
-  const auto [scalars, allows_tf32] = arithmetic_of(call.compute_type);
+  const auto [scalars, of_f32] = arithmetic_of(call.compute_type);
   const tilesmith_dtype output = dtype_of(call.c_type, "c_type");
   if (!suits(scalars, input, output)) {
     throw InputError(
@@ -106,7 +108,7 @@ tilesmith_problem problem_of(const GemmExCall& call) {
   const bool transb = is_transposed(call.transb, "transb");
 
   tilesmith_problem problem = tilesmith_problem_init(
-      call.m, call.n, call.k, input == TILESMITH_F32 && allows_tf32 ? TILESMITH_TF32 : input);
+      call.m, call.n, call.k, input == TILESMITH_F32 ? of_f32 : input);
   problem.out_dtype = output;
   problem.order = TILESMITH_COLUMN_MAJOR;
   problem.layout = layout_of(transa, transb);

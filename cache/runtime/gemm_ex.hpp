@@ -5,6 +5,10 @@
 
 namespace tilesmith::cache {
 
+/// CUBLAS_COMPUTE_32F_EMULATED_16BFX9 and CUBLAS_FP32_EMULATED_BF16X9_MATH, which the headers of
+/// CUDA before 12.9 lack.
+inline constexpr int kEmulatedCompute = 78, kEmulatedMath = 4;
+
 /// The arguments that describe the problem, with the values of cuBLAS's enumerations.
 struct GemmExCall {
   int transa = 0, transb = 0;

@@ -165,6 +165,9 @@ void add_run_flags(CLI::App& run, Arguments& arguments) {
   add_jobs(run, arguments);
   run.add_option("--summary", arguments.summary, "Write the counts of the calls as JSON")
       ->type_name("FILE");
+  run.add_option("--f32", arguments.f32,
+                 "With `emulated`, f32 is multiplied on the tensor cores, as accurately")
+      ->check(CLI::IsMember({"native", "emulated"}));
   run.add_flag("--fixed", arguments.fixed,
                "Wait for each problem's kernel at its first call, and keep it for the whole run");
   run.add_flag("--check", arguments.check,

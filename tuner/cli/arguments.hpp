@@ -53,6 +53,7 @@ struct Arguments {
   std::vector<std::string> program;
   std::string summary;
   bool tune = false;
+  std::string f32;
   bool fixed = false;
   bool check = false;
   std::vector<tuner::WorkloadRow> recorded;  ///< What `run` saw, in place of a workload.

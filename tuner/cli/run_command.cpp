@@ -61,6 +61,7 @@ void set_environment(const Arguments& arguments) {
   const fs::path cache = arguments.cache.empty() ? fs::path(given == nullptr ? "" : given)
                                                  : cache_directory(arguments);
   if (!cache.empty()) setenv("TILESMITH_CACHE", fs::absolute(cache).c_str(), 1);
+  if (!arguments.f32.empty()) setenv(cublas::kF32Variable, arguments.f32.c_str(), 1);
   if (arguments.fixed || arguments.check) {
     setenv("TILESMITH_CUBLAS", arguments.check ? "check" : "fixed", 1);
   }

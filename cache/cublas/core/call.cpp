@@ -7,7 +7,9 @@
 #include <cstring>
 #include <string_view>
 
+#include "cache/cublas/tally.hpp"
 #include "cache/runtime/arguments.hpp"
+#include "cache/runtime/gemm_ex.hpp"
 
 namespace tilesmith::cublas {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 struct Overrides {
   bool without_tf32 = false;
   bool other_f32 = false, other_f64 = false;
+  bool emulated_f32 = false;
   bool invariant = false;  ///< A row's bits must not depend on how many rows there are.
 };
 
@@ -25,10 +28,14 @@ const Overrides& overrides() {
       const char* value = std::getenv(name);
       return value != nullptr && (std::string_view(value) == "0") == zero;
     };
+    const char* f32 = std::getenv(kF32Variable);
     return Overrides{
-        is("NVIDIA_TF32_OVERRIDE", true),
-        is("NVIDIA_TF32_OVERRIDE", false) || is("CUBLAS_EMULATE_SINGLE_PRECISION", false),
-        is("CUBLAS_EMULATE_DOUBLE_PRECISION", false), is("CUBLAS_BATCH_INVARIANCE_FLAGS", false)};
+        .without_tf32 = is("NVIDIA_TF32_OVERRIDE", true),
+        .other_f32 = is("NVIDIA_TF32_OVERRIDE", false),
+        .other_f64 = is("CUBLAS_EMULATE_DOUBLE_PRECISION", false),
+        .emulated_f32 = is("CUBLAS_EMULATE_SINGLE_PRECISION", false) ||
+                        (f32 != nullptr && std::string_view(f32) == "emulated"),
+        .invariant = is("CUBLAS_BATCH_INVARIANCE_FLAGS", false)};
   }();
   return read;
 }
@@ -82,19 +89,26 @@ Outcome Call::set_types(int a_type, int b_type, int d_type, int compute_type) {
       known = in == TILESMITH_F32 && out == in;
       if (!overrides().without_tf32) problem.dtype = TILESMITH_TF32;
       break;
+    case cache::kEmulatedCompute:
+      known = in == TILESMITH_F32 && out == in;
+      break;
     case CUBLAS_COMPUTE_64F:
       known = in == TILESMITH_F64 && out == in;
       break;
     case CUBLAS_COMPUTE_32I:
       known = in == TILESMITH_I8 && out == TILESMITH_I32;
       break;
-    default:  // Pedantic, emulated, or through 16 bits.
+    default:  // Pedantic, emulated f64, or through 16 bits.
       return Outcome::options;
   }
   if (!known || a_type != b_type) return Outcome::types;
   const bool overridden = overrides().invariant ||
                           (problem.dtype == TILESMITH_F32 && overrides().other_f32) ||
                           (problem.dtype == TILESMITH_F64 && overrides().other_f64);
+  if (problem.dtype == TILESMITH_F32 &&
+      (compute_type == cache::kEmulatedCompute || overrides().emulated_f32)) {
+    problem.dtype = TILESMITH_F32_EMULATED;
+  }
   return overridden ? Outcome::options : Outcome::served;
 }
 

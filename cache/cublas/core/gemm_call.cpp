@@ -5,6 +5,8 @@
 #include <array>
 #include <mutex>
 
+#include "cache/runtime/gemm_ex.hpp"
+
 namespace tilesmith::cublas {
 namespace {
 
@@ -55,7 +57,11 @@ Outcome GemmCall::identify() {
   if (in_f32 && math_mode == CUBLAS_TF32_TENSOR_OP_MATH) {
     compute_type = CUBLAS_COMPUTE_32F_FAST_TF32;
   }
-  // That deprecated mode lets cuBLAS take f32 through 16 bits, and changes nothing else.
+  if (math_mode == cache::kEmulatedMath) {
+    if (in_f32) compute_type = cache::kEmulatedCompute;
+    math_mode = CUBLAS_DEFAULT_MATH;
+  }
+  // The deprecated TENSOR_OP_MATH lets cuBLAS take f32 through 16 bits, and changes nothing else.
   const bool usual_math = math_mode == CUBLAS_DEFAULT_MATH ||
                           math_mode == CUBLAS_TF32_TENSOR_OP_MATH ||
                           (math_mode == CUBLAS_TENSOR_OP_MATH && !in_f32);

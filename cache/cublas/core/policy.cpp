@@ -46,18 +46,24 @@ bool is_same_weights_entry(const cache::Choice& choice, const jit::Problem& prob
              split(cache::entry_key(problem, device)).second;
 }
 
-// With 16-bit rows that are no multiple of 16 bytes, cuBLAS leaves Hopper's instructions. Small and
-// thin products are bound by the launch or the memory, where that costs it little.
 bool pays_untuned(const jit::Problem& problem, const jit::Device& device) {
   constexpr int kMeasuredArch = 90;
-  constexpr std::int64_t kLeastSize = 32;
   constexpr double kLeastProducts = 0x1p29;
+  const double products = static_cast<double>(problem.m * problem.n) *
+                          static_cast<double>(problem.k * problem.batch);
+  if (device.arch != kMeasuredArch || products < kLeastProducts) return false;
+  if (problem.dtype == jit::DType::f32_emulated) {
+    // Splitting an element pays once it is in this many products.
+    constexpr std::int64_t kLeastUses = 256, kLeastK = 256;
+    return problem.k >= kLeastK && problem.m * problem.n >= kLeastUses * (problem.m + problem.n);
+  }
+  // With 16-bit rows that are no multiple of 16 bytes, cuBLAS leaves Hopper's instructions. Small
+  // and thin products are bound by the launch or the memory, where that costs it little.
+  constexpr std::int64_t kLeastSize = 32;
   const auto is_unaligned = [&](jit::Operand x) { return jit::alignment(problem, x) < 16; };
-  return device.arch == kMeasuredArch && jit::size_bytes(problem.dtype) == 2 &&
-         problem.batch == 1 && std::ranges::any_of(jit::kOperands, is_unaligned) &&
-         std::min({problem.m, problem.n, problem.k}) >= kLeastSize &&
-         static_cast<double>(problem.m * problem.n) * static_cast<double>(problem.k) >=
-             kLeastProducts;
+  return jit::size_bytes(problem.dtype) == 2 && problem.batch == 1 &&
+         std::ranges::any_of(jit::kOperands, is_unaligned) &&
+         std::min({problem.m, problem.n, problem.k}) >= kLeastSize;
 }
 
 Outcome verdict_on(const cache::Choice& choice, const jit::Problem& problem,
