@@ -15,7 +15,7 @@ parameters:
   WARP_M: [16, 32, 64]
   WARP_N: [16, 32]
   STAGES: [2, 3, 4]
-  SPLIT_K: [1, 2, 3, 4, 6, 8, 16, 32, 64, 128]
+  SPLIT_K: [1, 2, 3, 4, 6, 8, 16, 32, 64]
   GROUP: [8, 16]  # Tiles along m that are numbered together.
 
 derived:

@@ -15,7 +15,7 @@ parameters:
   CLUSTER: [1, 2]        # Blocks that share a tile of B by multicast.
   TILE_K: [32, 64, 128]  # The k that the tensor cores sum before it moves to true f32.
   STAGE_K: [32, 64]
-  SPLIT_K: [1, 2, 3, 4, 6, 8, 16, 32, 64, 128]
+  SPLIT_K: [1, 2, 3, 4, 6, 8, 16, 32, 64]
   GROUP: [8, 4, 16]      # Tiles along m that are numbered together.
 
 derived:
@@ -32,19 +32,20 @@ derived:
   AT_ONCE: max(1, device.sm_count / CLUSTER)
   WORKERS: TILES if SPLITS else min(TILES, AT_ONCE)
 
-  # A model of the time. The clocks are those of 16 of k: in the tensor cores or their reads of
-  # shared memory, and from the L2.
+  # A model of the time. The clocks are those of 16 of k: in the tensor cores, in their reads of
+  # shared memory, and from the L2. Traffic costs power even where it is hidden.
   L2_BYTES_PER_CLOCK: 48
   STORED_PER_CLOCK: 12
   STAGE_CLOCKS: 40 if STAGES > 2 else 400
   RUN_CLOCKS: 30
-  MMA_CLOCKS: 6 * CONSUMERS * max(TILE_N / 2, (64 + TILE_N) / 4)
+  MMA_CLOCKS: 6 * CONSUMERS * TILE_N / 2
+  SHARED_CLOCKS: 6 * CONSUMERS * (64 + TILE_N) / 4
   LOAD_CLOCKS: (BLOCK_M + TILE_N / CLUSTER) * 96 / L2_BYTES_PER_CLOCK
-  STEP_CLOCKS: max(MMA_CLOCKS, LOAD_CLOCKS) + min(MMA_CLOCKS, LOAD_CLOCKS) / 8
+  STEP_CLOCKS: max(MMA_CLOCKS, SHARED_CLOCKS, LOAD_CLOCKS) + (SHARED_CLOCKS + LOAD_CLOCKS) / 8
   TILE_CLOCKS: >-
     K_BLOCKS * (TILE_K / 16 * STEP_CLOCKS + TILE_K / STAGE_K * STAGE_CLOCKS + RUN_CLOCKS)
     + BLOCK_M * TILE_N / STORED_PER_CLOCK
-  NS_PER_100_CLOCKS: 62
+  NS_PER_100_CLOCKS: 60
   MULTIPLY_NS: ceil_div(TILES * SPLIT_K, AT_ONCE) * TILE_CLOCKS * NS_PER_100_CLOCKS / 100
 
 constraints:

@@ -2,7 +2,8 @@
 // of the workspace that `split_operands` filled, so only D has edges.
 //
 // The tensor cores truncate as they add. So the high parts' products go into true f32 sums after
-// every instruction. The corrections are 256 times smaller, and stay in sums of their own to the end.
+// every instruction. The corrections are 256 times smaller, and stay in sums of their own to the
+// end.
 #include "common/mma.cuh"
 #include "common/strip.cuh"
 #include "emulated/split.cuh"

@@ -1,8 +1,9 @@
-// f32 on Hopper's tensor cores, as six products of bf16 parts. A producer copies whole stages out of
-// the workspace that `split_operands` filled, so only D has edges.
+// f32 on Hopper's tensor cores, as six products of bf16 parts. A producer copies whole stages out
+// of the workspace that `split_operands` filled, so only D has edges.
 //
 // The tensor cores truncate as they add. So the high parts' products go into true f32 sums after
-// every TILE_K of k. The corrections are 256 times smaller, and stay in sums of their own to the end.
+// every TILE_K of k. The corrections are 256 times smaller, and stay in sums of their own to the
+// end.
 #include "common/barrier.cuh"
 #include "common/strip.cuh"
 #include "common/wgmma.cuh"

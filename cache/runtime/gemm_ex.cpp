@@ -107,8 +107,8 @@ tilesmith_problem problem_of(const GemmExCall& call) {
   const bool transa = is_transposed(call.transa, "transa");
   const bool transb = is_transposed(call.transb, "transb");
 
-  tilesmith_problem problem = tilesmith_problem_init(
-      call.m, call.n, call.k, input == TILESMITH_F32 ? of_f32 : input);
+  tilesmith_problem problem =
+      tilesmith_problem_init(call.m, call.n, call.k, input == TILESMITH_F32 ? of_f32 : input);
   problem.out_dtype = output;
   problem.order = TILESMITH_COLUMN_MAJOR;
   problem.layout = layout_of(transa, transb);

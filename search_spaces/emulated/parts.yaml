@@ -31,7 +31,7 @@ derived:
 
 constraints:
   # A long k is summed in two levels, which keeps its error below that of f32.
-  - k <= LONGEST_SHARE * SPLIT_K or SPLIT_K >= 64
+  - k <= LONGEST_SHARE * SPLIT_K or SPLIT_K == 64
   # The grid counts in 31 bits.
   - SQUARES < 2000000000
 

@@ -1,4 +1,5 @@
-// An f32 as the sum of three bf16 parts, how they lie in workspace, and which of their products count.
+// An f32 as the sum of three bf16 parts, how they lie in workspace, and which of their products
+// count.
 #pragma once
 
 #include "common/swizzle.cuh"

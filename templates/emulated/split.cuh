@@ -42,7 +42,8 @@ struct Splitting {
     square -= matrix * down * deep;
     // Neighbouring blocks read neighbouring memory.
     const u32 line = (kAlongK ? square / deep : square % down) * kSquare + threadIdx.x / 4;
-    const u32 first_k = (kAlongK ? square % deep : square / down) * kSquare + threadIdx.x % 4 * kRun;
+    const u32 first_k =
+        (kAlongK ? square % deep : square / down) * kSquare + threadIdx.x % 4 * kRun;
     wait_for_previous_kernel();
     release_next_kernel();
     if (line / kLines >= tiles) return;

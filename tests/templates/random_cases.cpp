@@ -158,6 +158,7 @@ class Drawer {
   Problem draw_unquantised_kind() {
     Problem problem;
     problem.dtype = static_cast<DType>(between(0, static_cast<int>(DType::i32)));
+    if (problem.dtype == DType::f32 && one_in(2)) problem.dtype = DType::f32_emulated;
     problem.out_dtype = jit::default_out_dtype(problem.dtype);
     if (!options_.chainable && jit::accumulator_dtype(problem.dtype) == DType::f32 && one_in(2)) {
       using enum DType;
@@ -311,7 +312,7 @@ class Drawer {
       // A chain is plain already, but for the alpha that it needs.
       if (kinds >= 2000 && kinds % 2 == 1 && !options_.chainable && options_.routed != true)
         run.problem = plain(run.problem);
-      if (options_.chainable && run.problem.dtype != run.problem.out_dtype) continue;
+      if (options_.chainable && stored_dtype(run.problem.dtype) != run.problem.out_dtype) continue;
       if (jit::why_not_applicable(*strategy_, run.problem, device_)) continue;
       applies = true;
       for (int attempt = 0; attempt < 500; ++attempt) {

@@ -32,7 +32,8 @@ void PrintTo(const Claim& claim, std::ostream* out) { *out << claim.strategy; }
 std::vector<Claim> claims() {
   using enum DType;
   std::vector<Claim> all{{"wgmma", 90, {f16, bf16, tf32, e4m3, f16, bf16, e5m2, i8}, 32},
-                         {"wgmma", 90, {f16, bf16, e4m3}, 24, true}};
+                         {"wgmma", 90, {f16, bf16, e4m3}, 24, true},
+                         {"emulated_wgmma", 90, {f32_emulated}, 4}};
   for (const int arch : {75, 80, 86, 89, 90, 100, 120}) {
     all.push_back({"tiled", arch, {f32, f64, i32}, 3});
     all.push_back({"sliced", arch, {f32, i32}, 2});
@@ -43,6 +44,7 @@ std::vector<Claim> claims() {
     if (arch >= 89) tensor_types.insert(tensor_types.end(), {e4m3, e5m2});
     all.push_back({"mma", arch, tensor_types, static_cast<int>(tensor_types.size())});
     if (arch >= 80) all.push_back({"unpack", arch, {f16, bf16}, 2, true});
+    if (arch >= 80) all.push_back({"emulated_mma", arch, {f32_emulated}, 1});
     if (arch >= 89) all.push_back({"mma", arch, {e4m3}, 1, true});
     const int samples = static_cast<int>(tensor_types.size());
     tensor_types.insert(tensor_types.begin() + 1, f32);
@@ -119,7 +121,8 @@ class Templates : public testing::TestWithParam<Claim> {
   Problem problem(int sample) {
     const DType dtype = GetParam().dtypes[sample % GetParam().dtypes.size()];
     // The others take every problem of their types.
-    const bool is_choosy = strategy_->name == "lean" || strategy_->name == "unpack";
+    const bool is_choosy =
+        strategy_->name == "lean" || strategy_->name == "unpack" || dtype == DType::f32_emulated;
     for (;;) {
       Problem drawn = random_problem(dtype, random_);
       if (GetParam().quantised) drawn = quantised(drawn, random_);
@@ -170,8 +173,9 @@ INSTANTIATE_TEST_SUITE_P(BuiltIn, Templates, testing::ValuesIn(claims()), [](con
 
 TEST(BuiltIn, EveryTypeThatACardHasGetsAStrategy) {
   using enum DType;
-  const std::map<DType, int> first_arch{{f16, 75},  {bf16, 80}, {f32, 75}, {tf32, 80}, {f64, 75},
-                                        {e4m3, 89}, {e5m2, 89}, {i8, 75},  {i32, 75}};
+  const std::map<DType, int> first_arch{{f16, 75}, {bf16, 80},        {f32, 75},  {tf32, 80},
+                                        {f64, 75}, {e4m3, 89},        {e5m2, 89}, {i8, 75},
+                                        {i32, 75}, {f32_emulated, 75}};
   std::mt19937_64 random(1);
   for (const int arch : {75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121}) {
     for (const auto& [dtype, first] : first_arch) {
@@ -207,6 +211,21 @@ TEST(Wgmma, LargeTilesNeitherSpillNorSerialise) {
     config["CONSUMERS"] = consumers;
     const std::string log = compile(make_compile_job(*wgmma, config, problem, device)).log;
     EXPECT_THAT(log, HasSubstr(" 0 bytes spill stores")) << to_text(config);
+    EXPECT_THAT(log, Not(HasSubstr("Performance Loss"))) << to_text(config);
+  }
+}
+
+TEST(EmulatedWgmma, TheWidestTilesNeitherSpillNorSerialise) {
+  const StrategyPtr strategy = load_strategy("emulated_wgmma");
+  const Device device = typical_device(90);
+  const Problem problem =
+      completed({.m = 4096, .n = 4096, .k = 4096, .dtype = DType::f32_emulated});
+  for (const auto& [rows, columns] : {std::array<std::int64_t, 2>{128, 128}, {64, 144}}) {
+    Configuration config = default_config(strategy, problem, device).value_or(Configuration{});
+    config["BLOCK_M"] = rows;
+    config["TILE_N"] = columns;
+    const std::string log = compile(make_compile_job(*strategy, config, problem, device)).log;
+    EXPECT_THAT(log, Not(testing::ContainsRegex("[1-9][0-9]* bytes spill"))) << to_text(config);
     EXPECT_THAT(log, Not(HasSubstr("Performance Loss"))) << to_text(config);
   }
 }

@@ -162,7 +162,8 @@ tilesmith_problem problem_of(const Attributes& call, const Attributes& compute,
   if (problem.dtype == TILESMITH_F32 && compute["computeType"].starts_with("COMPUTE_32F_FAST")) {
     problem.dtype = TILESMITH_TF32;
   }
-  if (problem.dtype == TILESMITH_F32 && compute["computeType"].starts_with("COMPUTE_32F_EMULATED")) {
+  if (problem.dtype == TILESMITH_F32 &&
+      compute["computeType"].starts_with("COMPUTE_32F_EMULATED")) {
     problem.dtype = TILESMITH_F32_EMULATED;
   }
   read_epilogue(compute["epilogue"], problem);

@@ -29,13 +29,12 @@ const Overrides& overrides() {
       return value != nullptr && (std::string_view(value) == "0") == zero;
     };
     const char* f32 = std::getenv(kF32Variable);
-    return Overrides{
-        .without_tf32 = is("NVIDIA_TF32_OVERRIDE", true),
-        .other_f32 = is("NVIDIA_TF32_OVERRIDE", false),
-        .other_f64 = is("CUBLAS_EMULATE_DOUBLE_PRECISION", false),
-        .emulated_f32 = is("CUBLAS_EMULATE_SINGLE_PRECISION", false) ||
-                        (f32 != nullptr && std::string_view(f32) == "emulated"),
-        .invariant = is("CUBLAS_BATCH_INVARIANCE_FLAGS", false)};
+    return Overrides{.without_tf32 = is("NVIDIA_TF32_OVERRIDE", true),
+                     .other_f32 = is("NVIDIA_TF32_OVERRIDE", false),
+                     .other_f64 = is("CUBLAS_EMULATE_DOUBLE_PRECISION", false),
+                     .emulated_f32 = is("CUBLAS_EMULATE_SINGLE_PRECISION", false) ||
+                                     (f32 != nullptr && std::string_view(f32) == "emulated"),
+                     .invariant = is("CUBLAS_BATCH_INVARIANCE_FLAGS", false)};
   }();
   return read;
 }

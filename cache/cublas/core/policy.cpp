@@ -49,8 +49,8 @@ bool is_same_weights_entry(const cache::Choice& choice, const jit::Problem& prob
 bool pays_untuned(const jit::Problem& problem, const jit::Device& device) {
   constexpr int kMeasuredArch = 90;
   constexpr double kLeastProducts = 0x1p29;
-  const double products = static_cast<double>(problem.m * problem.n) *
-                          static_cast<double>(problem.k * problem.batch);
+  const double products =
+      static_cast<double>(problem.m * problem.n) * static_cast<double>(problem.k * problem.batch);
   if (device.arch != kMeasuredArch || products < kLeastProducts) return false;
   if (problem.dtype == jit::DType::f32_emulated) {
     // Splitting an element pays once it is in this many products.

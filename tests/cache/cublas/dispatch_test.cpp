@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "cache/runtime/gemm_ex.hpp"
 #include "cache/store/format.hpp"
 #include "tests/cache/cublas/dispatch_fixture.hpp"
 
@@ -210,6 +211,40 @@ TEST_F(Dispatch, TheTf32OverrideKeepsF32) {
   };
   EXPECT_EXIT(call_and_exit(), ::testing::ExitedWithCode(0), "");
   unsetenv("NVIDIA_TF32_OVERRIDE");
+}
+
+TEST_F(Dispatch, F32IsEmulatedWhereCublasIsAskedForThat) {
+  tune(row_major(TILESMITH_F32_EMULATED));
+  EXPECT_EQ(call("cublasSgemm_v2"), "untuned");
+  cublasSetMathMode(handle, static_cast<cublasMath_t>(cache::kEmulatedMath));
+  EXPECT_EQ(call("cublasSgemm_v2"), "served");
+  EXPECT_EQ(call(kLt), "untuned");
+  cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH);
+  product.compute = static_cast<cublasComputeType_t>(cache::kEmulatedCompute);
+  for (const char* name : {kEx, kLt}) EXPECT_EQ(call(name), "served");
+  set_types(CUDA_R_16F, CUDA_R_16F);
+  EXPECT_EQ(call(kEx), "types");
+}
+
+TEST_F(Dispatch, AVariableHasPlainF32Emulated) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process, which reads the variable.
+  tune(row_major(TILESMITH_F32_EMULATED));
+  const auto call_and_exit = [&](const char* variable, const char* value) {
+    setenv(variable, value, 1);
+    std::string outcomes = call("cublasSgemm_v2");
+    for (const auto compute :
+         {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_32F_PEDANTIC}) {
+      product.compute = compute;
+      outcomes += ' ' + call(kLt);
+    }
+    std::filesystem::remove_all(folder.path());
+    std::fputs(outcomes.c_str(), stderr);
+    std::exit(0);
+  };
+  constexpr const char* kOutcomes = "served served untuned options";
+  EXPECT_EXIT(call_and_exit("TILESMITH_F32", "emulated"), ::testing::ExitedWithCode(0), kOutcomes);
+  EXPECT_EXIT(call_and_exit("CUBLAS_EMULATE_SINGLE_PRECISION", "1"), ::testing::ExitedWithCode(0),
+              kOutcomes);
 }
 
 TEST_F(Dispatch, ScalarsOnTheDeviceAreNotReadOnTheHost) {

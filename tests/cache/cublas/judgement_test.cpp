@@ -33,6 +33,18 @@ TEST(Policy, AnUntunedKernelPaysOnLargeUnalignedRowsOnly) {
   EXPECT_FALSE(pays_untuned(linear(8192, 50257, 768), jit::typical_device(80)));
 }
 
+TEST(Policy, UntunedEmulationPaysWhereEachElementIsInManyProducts) {
+  const auto pays = [](std::int64_t m, std::int64_t n, std::int64_t k, int arch = 90) {
+    return pays_untuned(linear(m, n, k, jit::DType::f32_emulated), jit::typical_device(arch));
+  };
+  EXPECT_TRUE(pays(1024, 1024, 1024));
+  EXPECT_TRUE(pays(8192, 768, 256));
+  EXPECT_FALSE(pays(512, 512, 512));
+  EXPECT_FALSE(pays(128, 8192, 8192));
+  EXPECT_FALSE(pays(8192, 8192, 128));
+  EXPECT_FALSE(pays(4096, 4096, 4096, 89));
+}
+
 TEST(Policy, AGapHasWinnersWithinAFactorOf2OnBothSides) {
   const auto key = [](std::int64_t m, std::int64_t n = 512) {
     return cache::entry_key(linear(m, n, 2048), jit::typical_device(90));

@@ -64,6 +64,15 @@ TEST(GemmEx, F32BecomesTf32OnlyOnRequest) {
   EXPECT_EQ(described(call_of(CUDA_R_16F, CUBLAS_COMPUTE_32F_FAST_TF32)), "3x2x4 f16 nn beta=0.5");
 }
 
+TEST(GemmEx, F32IsEmulatedOnRequest) {
+#if CUBLAS_VERSION >= 120900
+  static_assert(kEmulatedCompute == CUBLAS_COMPUTE_32F_EMULATED_16BFX9 &&
+                kEmulatedMath == CUBLAS_FP32_EMULATED_BF16X9_MATH);
+#endif
+  EXPECT_EQ(described(call_of(CUDA_R_32F, kEmulatedCompute)), "3x2x4 f32_emulated nn beta=0.5");
+  EXPECT_EQ(described(call_of(CUDA_R_16F, kEmulatedCompute)), "3x2x4 f16 nn beta=0.5");
+}
+
 TEST(GemmEx, WrongArgumentsAreNamed) {
   const std::vector<std::tuple<int GemmExCall::*, int, std::string>> mistakes{
       {&GemmExCall::transb, 'N', "transb is 78"},

@@ -58,6 +58,7 @@ TEST(Fields, BHasItsOwnTypeOnlyWhereThatDiffers) {
   EXPECT_EQ(describe(from_column_major(problem)), "8x8x8 e5m2->f16 nn b_dtype=f16");
   EXPECT_THAT(error_of([] { mixed(DType::f16, DType::f64); }), HasSubstr("summed in one type"));
   EXPECT_THAT(error_of([] { mixed(DType::f32, DType::tf32); }), HasSubstr("tf32 both or neither"));
+  EXPECT_THAT(error_of([] { mixed(DType::f32_emulated, DType::f32); }), HasSubstr("f32_emulated"));
 }
 
 TEST(Fields, OnlyAStrategyThatListsAFieldServesIt) {

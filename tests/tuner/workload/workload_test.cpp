@@ -141,6 +141,8 @@ TEST(Workload, BuiltInNames) {
   EXPECT_EQ(suite.back().group, "other");
   EXPECT_EQ(jit::describe(suite.back().problem), "4096x4096x4096 i8 nt");
   EXPECT_EQ(read_workload("common").size(), 12U);
+  EXPECT_EQ(jit::describe(read_workload("emulated").at(3).problem),
+            "4096x4096x4096 f32_emulated nn");
   const std::vector<WorkloadRow> fused = read_workload("fused");
   ASSERT_EQ(fused.size(), 8U);
   EXPECT_EQ(fused[3].problem.function,
@@ -314,6 +316,7 @@ TEST(RecordedWorkload, ACublasLtTraceKeepsWhatChoosesTheKernel) {
   const std::vector<std::pair<std::string, std::string>> traces_and_problems{
       {trace({{"beta=0", "beta=0.5"}}), "16x8x32 f32 nn beta=0.5"},
       {trace({{"COMPUTE_32F", "COMPUTE_32F_FAST_TF32"}}), "16x8x32 tf32 nn"},
+      {trace({{"COMPUTE_32F", "COMPUTE_32F_EMULATED_16BFX9"}}), "16x8x32 f32_emulated nn"},
       {trace({{"0XA00", "0XA04"}, {"ld=32", "ld=40"}}), "16x8x32 f32 nn lda=40 pointer_align_b=4"},
       {trace({{" ld=32", " ld=16 order=ORDER_ROW"}}), "16x8x32 f32 tn"},
       {trace({{" ld=8", " ld=32"}, {" ld=32", " ld=32 order=ORDER_ROW"}}),
