@@ -211,7 +211,8 @@ TEST(Ranges, AFunctionOfTwoAdmitsEveryPairWithinTheErrorsAndRarelyTheSwappedOne)
       // Every other pair is near places where some function is special.
       const double error = i % 5 == 0 ? 0 : std::pow(10, 2 * uniform() - 4);
       const auto draw = [&] {
-        return static_cast<float>(i % 2 == 0 ? 6 * uniform() : random() % 2 + error * uniform());
+        return static_cast<float>(i % 2 == 0 ? 6 * uniform()
+                                             : (uniform() < 0 ? 0 : 1) + error * uniform());
       };
       const double x = draw(), y = draw();
       const Range xs{x - error, x + error}, ys{y - error, y + error};
@@ -320,6 +321,22 @@ TEST(RandomCases, ReachEveryFeatureOfRoutingAndCompile) {
   }
   EXPECT_EQ(seen.size(), 6U);
   EXPECT_TRUE(random_binaries(jit::load_strategy("wmma"), device, options).empty());
+}
+
+TEST(RandomCases, GiveWgmmaRoutedProblemsAndChains) {
+  for (const bool chainable : {false, true}) {
+    const CaseOptions options{.binaries = 8, .runs = 3, .chainable = chainable, .routed = true};
+    std::size_t count = 0;
+    for (const RandomBinary& runs :
+         random_binaries(jit::load_strategy("wgmma"), jit::typical_device(90), options)) {
+      count += runs.size();
+      for (const auto& [p, config] : runs) {
+        EXPECT_TRUE(is_routed(p) || p.gated() || p.scale_d) << jit::describe(p);
+        EXPECT_TRUE(!chainable || (p.m == p.k && p.columns_of_d() == p.k)) << jit::describe(p);
+      }
+    }
+    EXPECT_GE(count, 20U);
+  }
 }
 
 }  // namespace
