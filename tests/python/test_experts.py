@@ -406,3 +406,16 @@ def test_the_benchmark_runs_every_kind_of_row(gpu, monkeypatch, tmp_path, capsys
     monkeypatch.setattr(torch, "_scaled_grouped_mm", lambda *x, **y: 2 * scaled_grouped_mm(*x, **y))
     assert time_experts.main([*flags, "--group", "fp8_decode"]) == 1
     assert "differs" in capsys.readouterr().err
+
+
+def test_the_command_reads_recorded_problems():
+    packed = tilesmith.pack(Weight(Case("plain"), 96, 128).arrays(), "plain")
+    with tilesmith.record() as problems:
+        grouped_matmul(leaf(4, 2), leaf(3, 2, 4), offs=OFFS, a_indices=INDICES).sum().backward()
+        more = dict(a_indices=INDICES, scale_d=torch.ones(6), gate="silu", interleaved=True)
+        grouped_matmul(torch.zeros(4, 128).half(), packed, offs=OFFS, **more)
+        tilesmith.matmul(torch.zeros(3, 6, 4), B, gate="gelu")
+    coverage = tilesmith.query(problems, arch="sm_90")
+    assert len(coverage.problems) == len(problems) == 5 and coverage.totals["none"].problems == 0
+    matches = [tilesmith.query(problem, arch="sm_90").match for problem in problems]
+    assert sorted(matches) == sorted(each["match"] for each in coverage.problems)
