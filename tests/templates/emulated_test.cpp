@@ -26,11 +26,12 @@ struct Inputs {
   Values a = Values(side * k), b = Values(side * k);
 
   [[nodiscard]] jit::Problem problem() const {
-    return jit::completed({.m = side,
-                           .n = side,
-                           .k = k,
-                           .dtype = jit::DType::f32_emulated,
-                           .layout = jit::Layout::nt});
+    jit::Problem made;
+    made.m = made.n = side;
+    made.k = k;
+    made.dtype = jit::DType::f32_emulated;
+    made.layout = jit::Layout::nt;
+    return jit::completed(made);
   }
 
   /// An element of D in f64, and the root of its terms' squares.

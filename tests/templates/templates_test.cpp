@@ -218,8 +218,9 @@ TEST(Wgmma, LargeTilesNeitherSpillNorSerialise) {
 TEST(EmulatedWgmma, TheWidestTilesNeitherSpillNorSerialise) {
   const StrategyPtr strategy = load_strategy("emulated_wgmma");
   const Device device = typical_device(90);
-  const Problem problem =
-      completed({.m = 4096, .n = 4096, .k = 4096, .dtype = DType::f32_emulated});
+  Problem problem = bf16_cube(4096);
+  problem.dtype = DType::f32_emulated;
+  problem.out_dtype = DType::f32;
   for (const auto& [rows, columns] : {std::array<std::int64_t, 2>{128, 128}, {64, 144}}) {
     Configuration config = default_config(strategy, problem, device).value_or(Configuration{});
     config["BLOCK_M"] = rows;

@@ -217,6 +217,24 @@ TEST_F(Choose, DefaultsPreferThisArchitectureThenTheLowerEstimate) {
   EXPECT_EQ(strategy_for(square), "quick");
 }
 
+TEST_F(Choose, AnEmulatedProblemGetsTrueF32WhereThatIsFaster) {
+  strategies = jit::builtin_strategies();
+  const auto is_emulated = [&](std::int64_t m, std::int64_t n, std::int64_t k) {
+    jit::Problem problem = f32_problem(m, n, k);
+    EXPECT_FALSE(strategy_for(problem).starts_with("emulated"));
+    problem.dtype = jit::DType::f32_emulated;
+    EXPECT_NE(strategy_for(problem), "generic");
+    return strategy_for(problem).starts_with("emulated");
+  };
+  EXPECT_TRUE(is_emulated(2048, 2048, 2048));
+  EXPECT_FALSE(is_emulated(64, 64, 256));
+  EXPECT_FALSE(is_emulated(8, 4096, 4096));
+  device = jit::typical_device(80);
+  EXPECT_TRUE(is_emulated(2048, 2048, 2048));
+  device = jit::typical_device(75);
+  EXPECT_FALSE(is_emulated(2048, 2048, 2048));
+}
+
 TEST_F(Choose, EachRefusalBringsTheNextBestAndGenericIsLast) {
   entries = {made_up_entry(f32_problem(8, 64, 64)), made_up_entry(square)};
   strategies = {made_up_strategy("builtin")};
