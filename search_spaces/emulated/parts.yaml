@@ -24,7 +24,8 @@ derived:
   DEEP: ceil_div(DEPTH * STAGE_K, SQUARE)
   SQUARES: (COPIES_A * DOWN_A + COPIES_B * DOWN_B) * DEEP
 
-  LONGEST_SHARE: 16384
+  # Of k, for one block. A GEMM in true f32 splits k too, unless D has several waves of large tiles.
+  LONGEST_SHARE: 262144 if batch * m * n / device.sm_count >= 4 * 128 * 128 else 16384
   START_NS: 4000  # Of two kernels.
   SPLIT_FOURS_PER_NS: 90
   PARTS_NS: ((COPIES_A * m + COPIES_B * n) * k * in_bytes + BYTES_A + BYTES_B) / device.memory_bandwidth_gbs
