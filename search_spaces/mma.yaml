@@ -2,7 +2,7 @@ name: mma
 description: ldmatrix and mma.sync behind a ring of swizzled cp.async stages, for sm_75 and later.
 operation: gemm
 source: mma.cu
-include: common/tile_job.yaml
+include: [common/tile_job.yaml, common/mma_order.yaml]
 label: [TILE_M, TILE_N, TILE_K]
 applies:
   - >-
@@ -140,7 +140,7 @@ default:
   STAGES: 2 if device.arch < 80 or k <= 64 else 3 if block_scaled else 4
   GROUP: 8
   SPLIT_K: >-
-    1 if k < 2048 or experts > 0 or batch * ceil_div(m, TILE_M) * ceil_div(n, TILE_N) >= device.sm_count
+    1 if invariant or k < 2048 or experts > 0 or batch * ceil_div(m, TILE_M) * ceil_div(n, TILE_N) >= device.sm_count
     else 4 if batch * ceil_div(m, TILE_M) * ceil_div(n, TILE_N) * 4 <= device.sm_count else 2
 
 workspace:

@@ -2,7 +2,7 @@ name: unpack
 description: Packed weights, unpacked into mma.sync's registers out of a ring of cp.async stages.
 operation: gemm
 source: unpack.cu
-include: [common/tile_job.yaml, common/packed.yaml]
+include: [common/tile_job.yaml, common/packed.yaml, common/mma_order.yaml]
 label: [TILE_M, TILE_N, TILE_K]
 applies:
   - packed_b and device.arch >= 80
@@ -64,6 +64,8 @@ constraints:
   - THREADS <= 512 and REGISTERS <= 255 and BLOCKS_BY_REGISTERS >= 1
   # One round of copies takes at least a row of A's tile.
   - 8 * THREADS >= TILE_K
+  # Slices split k too.
+  - not invariant or SLICES == 1
   # The ring fits.
   - SHARED_BYTES <= device.shared_memory_per_block
 
@@ -85,9 +87,9 @@ estimate: START_NS + SPLIT_NS + max(SM_NS, MEMORY_NS) + min(SM_NS, MEMORY_NS) / 
 default:
   TILE_M: 8 if MANY_ROWS <= 8 else 16 if MANY_ROWS <= 16 else 32 if MANY_ROWS <= 32 else 64
   TILE_N: 32 if TILE_M <= 32 and BUSY_EXPERTS == 1 else 128
-  TILE_K: 256 if TILE_N == 32 else 128 if TILE_M <= 32 else 64
+  TILE_K: 256 if TILE_N == 32 and not invariant else 128 if TILE_M <= 32 else 64
   STRIPS: 1 if TILE_N == 32 else 2
-  SLICES: TILE_K / 64
+  SLICES: 1 if invariant else TILE_K / 64
   STAGES: 4
   GROUP: 8
 

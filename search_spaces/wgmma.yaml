@@ -12,6 +12,7 @@ include:
   - wgmma/quantised.yaml # Packed weights, and scales along k.
   - wgmma/block.yaml     # Which blocks are valid.
   - wgmma/schedule.yaml  # Which block computes what.
+  - wgmma/invariant.yaml # The order of the sums.
   - wgmma/launch.yaml
   - wgmma/cost.yaml      # The estimate.
   - wgmma/focus.yaml     # What is worth trying.
@@ -56,17 +57,18 @@ parameters:
 retired: [DIRECT_Y, RESIDENT]
 
 default:
-  SWAP: SIZE_M <= 128 and n > SIZE_M and not interleaved or packed_b
+  SWAP: SIZE_M <= 128 and n > SIZE_M and not interleaved and not NARROWS or packed_b
   TILE_X: >-
     128 if GATED and SWAP or min(SIZE_M, n) > 128 and batch * m * n >= 64 * 128 * device.sm_count else 64
   TILE_Y: >-
     min(64 if GATED else 128, round_up(max(SIZE_M, 1), 16)) if SWAP
+    else NARROW_WIDTH if NARROWS
     else 256 if TILE_X == 128 and dtype not in ["e4m3", "e5m2"] and min(m, n) > 128 and batch * m * n >= 128 * 192 * device.sm_count
     else 128 if GATED else TILE_X
-  TILE_K: 128 if packed_b else 128 / in_bytes
+  TILE_K: 128 if packed_b else (256 if NARROWS else 128) / in_bytes
   CONSUMERS: 1 if GATED and SWAP else TILE_X / 64
   CLUSTER_K: >-
-    1 if GROUPED or GATED and not SWAP
+    1 if invariant or GROUPED or GATED and not SWAP
     else max(1, min(8, k / 512, device.sm_count / max(1, batch * ceil_div(n if SWAP else m, TILE_X) * ceil_div(m if SWAP else n, TILE_Y))))
   STORE: '"cluster" if CLUSTER_K > 1 else "staged"'
   CLUSTER_X: 2 if TILE_Y == 256 and not GROUPED_M else 1

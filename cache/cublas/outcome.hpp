@@ -16,6 +16,7 @@ enum class Outcome : std::uint8_t {
   preparing,
   types,
   options,
+  not_invariant,
   trivial,
   invalid,
   workspace,
@@ -27,13 +28,14 @@ struct OutcomeWords {
   std::string_view meaning;
 };
 
-inline constexpr std::array<OutcomeWords, 10> kOutcomes{{
+inline constexpr std::array<OutcomeWords, 11> kOutcomes{{
     {"served", "served"},
     {"untuned", "not tuned"},
     {"vendor_faster", "cuBLAS was faster in tuning"},
     {"preparing", "the kernel was being compiled or loaded"},
     {"types", "types, an epilogue or scales that tilesmith lacks"},
     {"options", "a math mode, algorithm or SM target that only cuBLAS follows"},
+    {"not_invariant", "only 16-bit and fp8 inputs can be invariant"},
     {"trivial", "nothing to multiply"},
     {"invalid", "arguments that are cuBLAS's to judge"},
     {"workspace", "no workspace was to be had"},

@@ -49,6 +49,7 @@ Summary summarize(const Tally& tally) {
   Summary summary;
   summary.processes = tally.processes;
   summary.longest_wait_ms = tally.longest_wait_ms;
+  summary.invariant = tally.invariant;
   summary.warning = tally.warning();
   add(summary.calls, tally.without_row);
 
@@ -72,6 +73,7 @@ std::string json_text(const Summary& summary) {
   Json json = json_of(summary.calls);
   json["processes"] = summary.processes;
   json["longest_wait_ms"] = summary.longest_wait_ms;
+  json["invariant"] = summary.invariant;
   json["warning"] = summary.warning;
   json["problems"] = Json::array();
   for (const ProblemCalls& one : summary.problems) {

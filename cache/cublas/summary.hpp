@@ -31,7 +31,8 @@ struct ProblemCalls {
 
   /// Whether tuning might get it served, or served by a better kernel.
   [[nodiscard]] bool wants_tuning() const {
-    return !tuned && calls.total() > calls.of(Outcome::invalid) + calls.of(Outcome::options);
+    return !tuned && calls.total() > calls.of(Outcome::invalid) + calls.of(Outcome::options) +
+                                         calls.of(Outcome::not_invariant);
   }
 };
 
@@ -40,6 +41,7 @@ struct Summary {
   std::vector<ProblemCalls> problems;  ///< The most called first.
   std::uint32_t processes = 0;
   double longest_wait_ms = 0;
+  bool invariant = false;  ///< It was asked for, so each call that was passed on lacks it.
   std::string warning;
 };
 

@@ -20,6 +20,8 @@ inline constexpr const char* kF32Variable = "TILESMITH_F32";
 
 /// Names the file to the processes of a run.
 inline constexpr const char* kTallyVariable = "TILESMITH_TALLY";
+/// Set to anything but 0, it asks for every call to be invariant.
+inline constexpr const char* kInvariantVariable = "TILESMITH_INVARIANT";
 
 struct Counts {
   std::array<std::atomic<std::uint64_t>, kOutcomes.size()> calls;
@@ -62,6 +64,7 @@ class Tally {
   Counts without_row;
   std::atomic<std::uint32_t> processes;
   std::atomic<float> longest_wait_ms;
+  std::atomic<bool> invariant;  ///< A process has asked for that.
 
  private:
   static Tally& map(int file, bool is_new);

@@ -13,7 +13,7 @@ namespace {
 /// Problems that differ in these never share a binary.
 auto epilogue_of(const jit::Problem& p) {
   return std::tuple(p.reads_c(), p.bias, p.activation, p.scale_a, p.scale_b, p.function, p.b_dtype,
-                    p.zero_b);
+                    p.zero_b, p.invariant);
 }
 
 jit::Problem with_sizes_of(jit::Problem problem, const jit::Problem& model) {

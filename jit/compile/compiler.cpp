@@ -126,6 +126,7 @@ std::string specialization(const Strategy& strategy, Evaluator& evaluate, const 
   if (problem.b_dtype) text.append(" b_dtype=").append(name_of(*problem.b_dtype));
   if (problem.zero_b) text += " zero_b";
   if (problem.gate == Gate::function) text += " of_two";
+  if (problem.invariant) text += " invariant";
   for (const auto& [name, value] : macros(strategy, evaluate)) {
     text.append(" ").append(name).append("=").append(value);
   }
@@ -154,6 +155,9 @@ CompileJob make_compile_job(const Strategy& strategy, const Configuration& confi
       .headers = sources.headers,
       .options = compile_options(target),
   };
+  // The compiler fuses a product with a sum in one kernel and not in the next, and rounds
+  // otherwise.
+  if (problem.invariant) job.options.emplace_back("--fmad=false");
   if (problem.function != nullptr) {
     job.headers[kFunctionHeader] = with_bracketed_includes(problem.function->source);
   }

@@ -64,6 +64,21 @@ void check_sizes_and_types(const Problem& p) {
   }
 }
 
+void check_invariance(const Problem& p) {
+  if (!p.invariant) return;
+  if (info_of(p.dtype).family != DType::f16 && !is_fp8(p.dtype)) {
+    throw InputError(
+        fmt::format("invariant needs f16, bf16, e4m3 or e5m2 inputs, not {}", name_of(p.dtype)));
+  }
+  if (p.b_dtype && !p.packed_b()) {
+    throw InputError(fmt::format("invariant needs B in A's type or packed, not {} times {}",
+                                 name_of(p.dtype), name_of(*p.b_dtype)));
+  }
+  if (p.grouped_k) {
+    throw InputError("invariant cannot go with grouped_k, whose sums run over the batch's rows");
+  }
+}
+
 void complete_placement(Problem& p, Operand operand, bool packed_batch) {
   Placement& place = p.placement(operand);
   const auto [rows, cols] = stored_extent(p, operand);
@@ -187,6 +202,7 @@ Problem completed(Problem problem) {
   }
   if (problem.b_dtype == problem.dtype) problem.b_dtype.reset();
   check_sizes_and_types(problem);
+  check_invariance(problem);
   const bool packed_batch = problem.batch > 1 && std::ranges::all_of(kOperands, [&](Operand x) {
                               return problem.placement(x).stride == 0;
                             });

@@ -35,6 +35,16 @@ std::string read_target(const YamlNode& node) {
   }
 }
 
+void read_sum_order(const YamlNode& root, StrategyDefinition& definition) {
+  const YamlNode& order = root["sum_order"];
+  if (!order.is_null()) definition.sum_order = order.scalar();
+  const bool listed = std::ranges::count(definition.supports, "invariant") > 0;
+  if (listed && definition.sum_order.empty()) {
+    root["supports"].fail("a strategy that supports invariant must name its 'sum_order'");
+  }
+  if (!listed && !order.is_null()) order.fail("'sum_order' needs invariant in 'supports'");
+}
+
 Value read_value(const YamlNode& node) {
   const std::string& text = node.scalar();
   if (const auto number = node.integer()) return *number;
@@ -178,10 +188,11 @@ void read_defaults(const YamlNode& map, StrategyDefinition& definition) {
 }  // namespace
 
 void read_definition(const YamlNode& root, Strategy& strategy, StrategyDefinition& definition) {
-  root.allow_keys({"name",      "description", "operation",   "source",      "target", "applies",
-                   "supports",  "parameters",  "derived",     "constraints", "focus",  "estimate",
-                   "default",   "workspace",   "tensor_maps", "launch",      "sizes",  "buffers",
-                   "reference", "include",     "structs",     "scalars",     "label",  "retired"});
+  root.allow_keys({"name",    "description", "operation",  "source",    "target",
+                   "applies", "supports",    "parameters", "derived",   "constraints",
+                   "focus",   "estimate",    "default",    "workspace", "tensor_maps",
+                   "launch",  "sizes",       "buffers",    "reference", "include",
+                   "structs", "scalars",     "label",      "retired",   "sum_order"});
   strategy.name = read_name(root.required("name"));
   read_own_operation(root, strategy, definition);
   if (!root["target"].is_null()) definition.target = read_target(root["target"]);
@@ -189,6 +200,7 @@ void read_definition(const YamlNode& root, Strategy& strategy, StrategyDefinitio
     const std::vector<std::string> features = feature_names();
     definition.supports.push_back(features[item.choice(features, "feature")]);
   }
+  read_sum_order(root, definition);
 
   Program& program = definition.program;
   add_launch_names(root, program);

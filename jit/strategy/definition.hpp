@@ -26,6 +26,7 @@ struct StrategyDefinition {
   std::string origin;
   std::string target;  ///< "sm_90a", or empty for the device's own.
   std::vector<std::string> supports;
+  std::string sum_order;  ///< Empty unless it supports `invariant`.
 
   Program program;
   std::vector<std::vector<std::int64_t>> values;  ///< Each parameter's, as the program holds them.

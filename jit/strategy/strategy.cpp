@@ -16,6 +16,7 @@
 #include "jit/problem/target.hpp"
 #include "jit/strategy/definition.hpp"
 #include "jit/strategy/space.hpp"
+#include "jit/strategy/sum_order.hpp"
 
 namespace tilesmith::jit {
 namespace {
@@ -255,7 +256,7 @@ std::optional<std::string> why_not_applicable(const Strategy& strategy, const Pr
   }
   if (const auto feature = missing_feature(problem, definition.supports))
     return fmt::format("its 'supports' does not list {}", *feature);
-  return std::nullopt;
+  return problem.invariant ? why_other_order(strategy, problem, device) : std::nullopt;
 }
 
 std::optional<Evaluator> valid_evaluator(const Strategy& strategy, const Configuration& config,

@@ -10,14 +10,19 @@ from tilesmith import _cache, _cublas, _native
 from tilesmith._summary import Summary
 
 
-def enable(*, fixed: bool = False, check: bool = False) -> None:
+def enable(*, fixed: bool = False, check: bool = False, invariant: bool = False) -> None:
     """Serves the cuBLAS calls of PyTorch, CuPy and others from the cache. Call it before importing
     them; afterwards it raises `tilesmith.Error`.
 
-    `fixed` and `check` are the flags of `tilesmith run`. Under that command, and when called a
-    second time, it changes nothing.
+    The arguments are the flags of `tilesmith run`. Under that command, and when called a second
+    time, it changes nothing, and so raises `tilesmith.Error` if it would have to add `invariant`.
     """
     if _cublas.library() is not None:
+        if invariant and os.environ.get("TILESMITH_INVARIANT", "") in ("", "0"):
+            raise _native.Error(
+                "calls are already being served without invariance; ask for it in the first "
+                "enable(), or with `tilesmith run --invariant`"
+            )
         return
     if not ctypes.CDLL(str(_cublas.FILE)).tilesmith_cublas_enable():
         raise _native.Error(
@@ -26,6 +31,8 @@ def enable(*, fixed: bool = False, check: bool = False) -> None:
         )
     if fixed or check:
         os.environ["TILESMITH_CUBLAS"] = "check" if check else "fixed"
+    if invariant:
+        os.environ["TILESMITH_INVARIANT"] = "1"
     if _cache.directory() is not None:
         _cublas.open_cache(_cache.directory())
 

@@ -10,10 +10,10 @@ derived:
 focus:
   # A tile is no larger than the problem, and not so narrow that X is read for nothing.
   - TILE_X < SIZE_X + 64 and TILE_Y < SIZE_Y + 16
-  - TILE_Y >= min(SIZE_Y, 16 if BRIEF else 32)
+  - TILE_Y >= min(SIZE_Y, 8 if UNDERFILLED else 16 if BRIEF else 32)
   # Each width is a compile, so an odd one must save a tile and fill the card.
-  - TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y or not BRIEF and ceil_div(SIZE_Y, TILE_Y) < ceil_div(SIZE_Y, TILE_Y - 8)
-  - TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y or not HAS_TAIL and ROUNDS <= 2 and 10 * TILES * CLUSTER >= 9 * ROUNDS * SMS
+  - TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y or not BRIEF and ceil_div(SIZE_Y, TILE_Y) < ceil_div(SIZE_Y, max(1, TILE_Y - 8))
+  - TILE_Y % 16 == 0 or TILE_Y >= SIZE_Y or not HAS_TAIL and ROUNDS <= 2 and 10 * TILES * CLUSTER >= 9 * ROUNDS * SMS or UNDERFILLED and ONE_WAVE
   - TILE_Y % 16 == 0 or TILE_Y > 32 or not BUFFERED
   # Much arithmetic needs large tiles, unless small ones make exactly one wave.
   - SMALL or TILE_X * TILE_Y >= 8192 and (CONSUMERS > 1 or STREAMS) or ONE_WAVE
@@ -31,7 +31,7 @@ focus:
   # A second producer pays where a stage is multiplied faster than it is filled.
   - >-
     DIRECT_X or PRODUCERS == 1 or PACKED_B and TILE_Y < 64
-    or TILE_X + TILE_Y < 192 and TILE_Y >= 48 and TILE_K == LINE and k >= 8 * TILE_K * CLUSTER_K
+    or TILE_X + TILE_Y < 192 and (TILE_Y >= 48 or UNDERFILLED) and TILE_K == LINE and k >= 8 * TILE_K * CLUSTER_K
   - SEVERAL_WAVES or STORE != "deferred"
   # Stores from registers start sooner, but move fewer bytes a clock.
   - STORE != "registers" or SMALL
@@ -50,7 +50,7 @@ focus:
   # A tail must shorten the last wave by a fifth.
   - not HAS_TAIL or TAIL_TILES > 0 and 5 * PIECE <= 4 * K_BLOCKS and SHARERS <= 2
   # The model gives it a chance.
-  - BODY_NS <= max(MEMORY_NS, MATH_NS) * (19 if not HOT else 16 if FP8 else 14) * (3 if GROUPED else 2) / 20 + 3000
+  - BODY_NS <= max(MEMORY_NS, MATH_NS) * (19 if not HOT else 16 if FP8 else 14) * (3 if GROUPED else 2) / 20 + 3000 + UNSPLIT_NS
   # Half-size blocks may pair up on some SMs and leave the rest idle. That is worth it only where
   # whole ones would need a second wave of clusters. Direct loads have a use for the other half, as L1.
   - SHARE == 1 or DIRECT_X or MIN_BLOCKS == 2 and STORE == "cluster" and TILES > SLOTS

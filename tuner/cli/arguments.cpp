@@ -114,8 +114,9 @@ void add_spaces(CLI::App& command, Arguments& arguments) {
 }
 
 void add_rows(CLI::App& command, Arguments& arguments) {
-  command.add_option("WORKLOAD", arguments.workload,
-                     "A CSV or YAML file, `suite`, `holdout`, `quantised`, or `common` (default)");
+  command.add_option(
+      "WORKLOAD", arguments.workload,
+      "A CSV or YAML file, `suite`, `holdout`, `quantised`, `invariant`, or `common` (default)");
   add_problem_flags(command, arguments);
   add_groups(command, arguments);
   add_spaces(command, arguments);
@@ -172,6 +173,8 @@ void add_run_flags(CLI::App& run, Arguments& arguments) {
                "Wait for each problem's kernel at its first call, and keep it for the whole run");
   run.add_flag("--check", arguments.check,
                "Compare each problem's first results with cuBLAS's; implies --fixed");
+  run.add_flag("--invariant", arguments.invariant,
+               "Serve every call so that a row's bits do not depend on the batch; implies --fixed");
   run.footer("Name the program last: tilesmith run [OPTIONS] -- PROGRAM [ARGUMENTS...]");
   run.prefix_command();
 }

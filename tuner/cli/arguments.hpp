@@ -56,6 +56,7 @@ struct Arguments {
   std::string f32;
   bool fixed = false;
   bool check = false;
+  bool invariant = false;
   std::vector<tuner::WorkloadRow> recorded;  ///< What `run` saw, in place of a workload.
 
   std::string from;

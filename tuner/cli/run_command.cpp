@@ -65,6 +65,7 @@ void set_environment(const Arguments& arguments) {
   if (arguments.fixed || arguments.check) {
     setenv("TILESMITH_CUBLAS", arguments.check ? "check" : "fixed", 1);
   }
+  if (arguments.invariant) setenv(cublas::kInvariantVariable, "1", 1);
 }
 
 /// The tally of the processes that start while it lives. Without room for its file they are served

@@ -38,6 +38,25 @@ std::string check_line(const cublas::Summary& summary) {
       jit::describe(worst->problem));
 }
 
+/// The problems whose calls lack the invariance that was asked for.
+std::string variant_lines(const cublas::Summary& summary) {
+  constexpr std::size_t kMostListed = 20;
+  if (!summary.invariant) return "";
+  std::string text;
+  std::size_t count = 0;
+  for (const auto& [problem, calls, tuned] : summary.problems) {
+    const std::uint64_t passed_on = calls.total() - calls.of(cublas::Outcome::served);
+    if (passed_on == 0 || ++count > kMostListed) continue;
+    text += fmt::format("    {}: {}\n", jit::describe(problem), counted(passed_on, "call"));
+  }
+  if (count > kMostListed)
+    text += fmt::format("    And {} more, which --summary lists.\n", count - kMostListed);
+  const bool all_served = summary.calls.total() == summary.calls.of(cublas::Outcome::served) +
+                                                       summary.calls.of(cublas::Outcome::trivial);
+  if (all_served) return "";
+  return fmt::format("  What was passed on is not invariant{}\n{}", count > 0 ? ":" : ".", text);
+}
+
 std::string advice_lines(const std::vector<tuner::WorkloadRow>& rows) {
   constexpr std::size_t kMostListed = 3;
   if (rows.empty()) return "";
@@ -62,7 +81,7 @@ std::string summary_text(const cublas::Summary& summary, bool will_tune) {
         summary.processes > 1 ? fmt::format(" in {} processes", summary.processes) : "",
         calls.saved_us > 0 ? ", saving about " + time_text(calls.saved_us) + " of GPU time" : "");
   }
-  text += outcome_lines(calls) + check_line(summary);
+  text += outcome_lines(calls) + variant_lines(summary) + check_line(summary);
   if (!summary.warning.empty()) text += fmt::format("  Warning: {}\n", summary.warning);
   return will_tune ? text : text + advice_lines(tuner::untuned_rows(summary));
 }

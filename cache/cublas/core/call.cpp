@@ -65,6 +65,14 @@ double scalar_at(const void* pointer, int type) {
 
 }  // namespace
 
+bool wants_invariance() {
+  static const bool wanted = [] {
+    const char* value = std::getenv(kInvariantVariable);
+    return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+  }();
+  return wanted;
+}
+
 int scalar_type_of(int compute_type) {
   if (compute_type == CUBLAS_COMPUTE_16F) return CUDA_R_16F;
   if (compute_type == CUBLAS_COMPUTE_64F) return CUDA_R_64F;
@@ -101,6 +109,10 @@ Outcome Call::set_types(int a_type, int b_type, int d_type, int compute_type) {
       return Outcome::options;
   }
   if (!known || a_type != b_type) return Outcome::types;
+  if (wants_invariance() && (in == TILESMITH_F16 || in == TILESMITH_BF16 || in == TILESMITH_E4M3)) {
+    problem.invariant = 1;
+    return Outcome::served;
+  }
   const bool overridden = overrides().invariant ||
                           (problem.dtype == TILESMITH_F32 && overrides().other_f32) ||
                           (problem.dtype == TILESMITH_F64 && overrides().other_f64);

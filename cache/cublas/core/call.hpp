@@ -44,6 +44,10 @@ class Call {
   Outcome finish_problem();
 };
 
+/// Whether the process wants every call to be invariant. Those that can be then have it in their
+/// `problem`, and are served whatever that costs.
+bool wants_invariance();
+
 /// The cudaDataType of alpha and beta.
 int scalar_type_of(int compute_type);
 

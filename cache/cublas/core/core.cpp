@@ -39,12 +39,14 @@ Tally& open_tally() {
 }
 
 Mode mode_from_environment(Tally& tally) {
+  if (wants_invariance()) tally.invariant = true;
+  const Mode usual = wants_invariance() ? Mode::fixed : Mode::eager;
   const char* name = std::getenv("TILESMITH_CUBLAS");
-  if (name == nullptr || *name == '\0' || strcasecmp(name, "on") == 0) return Mode::eager;
+  if (name == nullptr || *name == '\0' || strcasecmp(name, "on") == 0) return usual;
   if (strcasecmp(name, "fixed") == 0) return Mode::fixed;
   if (strcasecmp(name, "check") == 0) return Mode::check;
   tally.warn(std::string("TILESMITH_CUBLAS is '") + name + "'; it must be on, off, fixed or check");
-  return Mode::eager;
+  return usual;
 }
 
 void before_exit();

@@ -226,8 +226,8 @@ Outcome LtCall::set_scales() {
   const bool by_blocks = std::max(problem.scale_a, problem.scale_b) > TILESMITH_SCALE_ROW;
   if (!known || (by_blocks && !has_our_block_scales(problem))) return Outcome::types;
   // Tuning raced the accurate sums, so it says nothing about these.
-  return setting<std::int8_t>(CUBLASLT_MATMUL_DESC_FAST_ACCUM) != 0 ? Outcome::options
-                                                                    : Outcome::served;
+  const bool fast = setting<std::int8_t>(CUBLASLT_MATMUL_DESC_FAST_ACCUM) != 0;
+  return fast && problem.invariant == 0 ? Outcome::options : Outcome::served;
 }
 
 bool LtCall::is_like(const void* layout, int type, std::int64_t rows, std::int64_t cols) const {

@@ -68,6 +68,7 @@ bool pays_untuned(const jit::Problem& problem, const jit::Device& device) {
 
 Outcome verdict_on(const cache::Choice& choice, const jit::Problem& problem,
                    const jit::Device& device, Gap gap) {
+  if (problem.invariant) return Outcome::served;
   if (choice.match != cache::Match::exact) {
     if (pays_untuned(problem, device)) return Outcome::served;
     if (gap == Gap::none || !is_same_weights_entry(choice, problem, device))

@@ -26,6 +26,9 @@ struct Declined {
 
 jit::Problem problem_of(const Site& site) { return cache::row_major_problem(site.key.problem()); }
 
+/// Such a call goes on to cuBLAS only if no kernel can be had, whatever is amiss with the cache.
+bool is_invariant(const Site& site) { return site.key.problem().invariant != 0; }
+
 /// Makes the caller's context current on a thread of ours.
 class Borrowed {
  public:
@@ -67,6 +70,7 @@ Preparer::Preparer(const std::filesystem::path& directory, Tally& tally, Threads
 
 Preparer::Prospect Preparer::prospect_of(const Site& site, const Gpu& gpu) {
   const jit::Problem problem = problem_of(site);
+  if (problem.invariant) return Prospect::winner;
   const std::string key = cache::entry_key(problem, gpu.device);
   // First, since the planner too prefers a near entry to a shipped winner.
   if (gpu.lengths.gap_around(key) != Gap::none) return Prospect::other_kernel;
@@ -96,7 +100,7 @@ bool Preparer::begin(Site& site) {
   if (site.outcome != Outcome::preparing || site.in_hand.exchange(true)) return false;
   const Gpu* gpu = known_gpu(site.key.context());
   const Prospect prospect = gpu == nullptr ? Prospect::winner : prospect_of(site, *gpu);
-  if (gpu != nullptr && (gpu->damaged || prospect == Prospect::none)) {
+  if (gpu != nullptr && !is_invariant(site) && (gpu->damaged || prospect == Prospect::none)) {
     site.outcome = gpu->damaged ? Outcome::failed : Outcome::untuned;
     return false;
   }
@@ -158,7 +162,7 @@ void Preparer::load(Site& site, CUcontext context, CUdevice device) {
   Outcome outcome = Outcome::failed;
   try {
     const Gpu& gpu = gpu_of(site.key.context(), device);
-    if (gpu.damaged) throw Declined{Outcome::failed};
+    if (gpu.damaged && !is_invariant(site)) throw Declined{Outcome::failed};
     if (prospect_of(site, gpu) == Prospect::none) throw Declined{Outcome::untuned};
     const Borrowed borrowed(context, site.key.context());
     outcome = plan(site, gpu);
@@ -182,7 +186,7 @@ Outcome Preparer::plan(Site& site, const Gpu& gpu) {
     site.row->tuned = true;
     if (info.vendor_us > 0) site.row->saving_us = static_cast<float>(info.vendor_us - info.time_us);
   }
-  if (!can_spare(info.workspace_bytes)) return Outcome::workspace;
+  if (!is_invariant(site) && !can_spare(info.workspace_bytes)) return Outcome::workspace;
   site.plan = plan;
   site.sm_count = gpu.device.sm_count;
   return Outcome::served;
@@ -193,7 +197,7 @@ void Preparer::review(cache::Choice& choice, const std::string& warning,
   Site& site = *planned_site_;
   if (!warning.empty()) {
     tally_.warn(warning);
-    throw Declined{Outcome::failed};
+    if (!is_invariant(site)) throw Declined{Outcome::failed};
   }
   const jit::Problem problem = problem_of(site);
   const jit::Device& device = planned_gpu_->device;

@@ -78,7 +78,8 @@ void Server::prepare(Site& site, CUstream stream) {
 }
 
 Outcome Server::launch(Call& call, Site& site) {
-  if (call.sm_target != 0 && call.sm_target < site.sm_count) return Outcome::options;
+  const bool wants_fewer_sms = call.sm_target != 0 && call.sm_target < site.sm_count;
+  if (wants_fewer_sms && call.problem.invariant == 0) return Outcome::options;
   if (!call.is_acceptable(site.approval)) return Outcome::invalid;
 
   const cache::ReadyPlan& plan = *site.plan;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstddef>
 
+#include "cache/cublas/core/call.hpp"
 #include "cache/runtime/arguments.hpp"
 #include "jit/base/error.hpp"
 
@@ -42,6 +43,7 @@ Site* Sites::add(const SiteKey& key) {
   try {
     cache::row_major_problem(key.problem());
     site.row = tally_.add_row(key.problem());
+    if (wants_invariance() && key.problem().invariant == 0) site.outcome = Outcome::not_invariant;
   } catch (const jit::InputError&) {
     site.outcome = Outcome::invalid;
   }
