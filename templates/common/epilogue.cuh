@@ -30,8 +30,9 @@ struct Epilogue {
     Epilogue loaded = *this;
     if (kReadsC && alpha_ptr != nullptr) loaded.alpha = *alpha_ptr;
     if (kReadsC && beta_ptr != nullptr) loaded.beta = *beta_ptr;
-    if constexpr (kScaleA == Scale::tensor) loaded.alpha *= *scale_a;
     if constexpr (kScaleB == Scale::tensor && !kGroupedM) loaded.alpha *= *scale_b;
+    // A's comes last, as a row's does, so that a single row rounds alike with either kind.
+    if constexpr (kScaleA == Scale::tensor) loaded.alpha *= *scale_a;
     return loaded;
   }
 

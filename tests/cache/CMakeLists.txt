@@ -1,5 +1,6 @@
 tilesmith_add_tests(cache_tests
   SOURCES runtime/arguments_test.cpp runtime/catalogue_test.cpp choice/choice_test.cpp
+          choice/invariant_test.cpp
           store/compiled_test.cpp store/first_version_test.cpp runtime/footprint_test.cpp
           runtime/gemm_ex_test.cpp store/sqlite_test.cpp store/store_test.cpp store/stored_text_test.cpp
   LIBRARIES tilesmith_cache)

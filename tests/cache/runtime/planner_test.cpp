@@ -214,6 +214,18 @@ TEST_F(FakeApi, AKernelWhoseWorkspaceCannotBeHadGivesWayToOneThatNeedsLess) {
   EXPECT_THAT(handle.query(capped).warning, HasSubstr("needs 65536 bytes of workspace"));
 }
 
+TEST_F(FakeApi, AnInvariantProblemFailsRatherThanTakeAnotherKernel) {
+  Problem problem(64, 64, 67, TILESMITH_F16);  // Its rows must be repacked in workspace.
+  problem.layout = TILESMITH_NT;
+  problem.max_workspace_bytes = 1;
+  const Handle handle = handle_with({});
+  problem.invariant = 1;
+  FakeDriver::last_launch = {};
+  EXPECT_THAT([&] { run(handle, problem); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("bytes of workspace")));
+  EXPECT_EQ(FakeDriver::last_launch.image, "");
+}
+
 TEST_F(FakeApi, GemmExGivesCublassStatusesAfterItsHeader) {
   store_entries(folder.path(), {entry_for(square, "tuned")});
   setenv("TILESMITH_CACHE", folder.path().c_str(), 1);

@@ -174,25 +174,24 @@ Verifier::Complaint Verifier::follow(const Reference& reference) {
 }
 
 Verdict Verifier::run_checks(const Launcher& launcher, bool whole) {
-  Run last;
+  Verdict last;
   Region workspace;
   double quickest_us = kPreparationUs;
   for (const Case& data : data_.cases()) {
     workspace = poisoned_workspace(launcher.workspace_bytes);
     last = run(data, launcher, workspace);
-    if (last.verdict.wrong || !whole) return last.verdict;
-    if (data.check.routing == Routing::usual)
-      quickest_us = std::min(quickest_us, last.verdict.launch_us);
+    if (last.wrong || !whole) return last;
+    if (data.check.routing == Routing::usual) quickest_us = std::min(quickest_us, last.launch_us);
   }
 
   // Once more, on the workspace as the last launch left it.
   const Case& data = data_.cases().back();
-  const Run again = run(data, launcher, workspace);
-  if (again.verdict.wrong) return {"second launch, " + *again.verdict.wrong};
+  const Verdict again = run(data, launcher, workspace);
+  if (again.wrong) return {"second launch, " + *again.wrong};
   if (again.output_sum != last.output_sum && !data.check.own_reference) {
     return {"second launch: expected the same bits in D as from the first, got others"};
   }
-  return {std::nullopt, std::min(quickest_us, again.verdict.launch_us)};
+  return {std::nullopt, std::min(quickest_us, again.launch_us), again.output_sum};
 }
 
 Region Verifier::poisoned_workspace(std::int64_t bytes) {
@@ -205,7 +204,7 @@ Region Verifier::poisoned_workspace(std::int64_t bytes) {
   return region;
 }
 
-Verifier::Run Verifier::run(const Case& data, const Launcher& launcher, const Region& workspace) {
+Verdict Verifier::run(const Case& data, const Launcher& launcher, const Region& workspace) {
   cudaStream_t stream = gpu_.stream();
   gpu_.expect(inspection_us(data));
   data_.reset_outputs(data);
@@ -216,11 +215,11 @@ Verifier::Run Verifier::run(const Case& data, const Launcher& launcher, const Re
   stopwatch_.stop(stream);
 
   const Findings& findings = inspect(data, workspace);
-  Run result{{explain(data, findings), stopwatch_.elapsed_us()}, findings.output_sum};
-  if (result.verdict.wrong) {
+  Verdict result{explain(data, findings), stopwatch_.elapsed_us(), findings.output_sum};
+  if (result.wrong) {
     const std::string whose = launcher.reference ? " of " + launcher.reference->strategy->name : "";
-    result.verdict.wrong = fmt::format("{}{}: {}{}", data.check.name, whose, *result.verdict.wrong,
-                                       describe_routing(data));
+    result.wrong =
+        fmt::format("{}{}: {}{}", data.check.name, whose, *result.wrong, describe_routing(data));
   }
   return result;
 }

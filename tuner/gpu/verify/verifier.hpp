@@ -11,7 +11,8 @@ namespace tilesmith::tuner {
 
 struct Verdict {
   std::optional<std::string> wrong;  ///< Which check, where, expected, got.
-  double launch_us = 0;  ///< The quickest single launch: rough, and only for sizing graphs.
+  double launch_us = 0;    ///< The quickest single launch: rough, and only for sizing graphs.
+  Counter output_sum = 0;  ///< Of the last check's results: equal bits give equal sums.
 };
 
 class Verifier {
@@ -33,18 +34,13 @@ class Verifier {
   using Case = CheckData::Case;
   using Complaint = std::optional<std::string>;
 
-  struct Run {
-    Verdict verdict;
-    Counter output_sum = 0;
-  };
-
   Verdict judge(const Launcher& launcher, bool whole);
   /// Makes all the data anew, with bounds around that kernel's results, unless they cannot be
   /// right.
   Complaint follow(const Reference& reference);
   Verdict run_checks(const Launcher& launcher, bool whole);
   Region poisoned_workspace(std::int64_t bytes);
-  Run run(const Case& data, const Launcher& launcher, const Region& workspace);
+  Verdict run(const Case& data, const Launcher& launcher, const Region& workspace);
   const Findings& inspect(const Case& data, const Region& workspace);
 
   Gpu& gpu_;

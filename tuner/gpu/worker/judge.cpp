@@ -48,7 +48,8 @@ Trial wrong_trial(const Verdict& verdict) {
 }  // namespace
 
 std::int64_t tuning_bytes(const jit::Problem& problem, const jit::Device& device) {
-  return CheckData::bytes_for(problem) + Timer::bytes_for(problem, device) + 2 * device.l2_bytes;
+  return CheckData::bytes_for(problem) + Timer::bytes_for(problem, device) +
+         Invariance::bytes_for(problem) + 2 * device.l2_bytes;
 }
 
 Judge::Resident& Judge::resident_for(const jit::Problem& problem) {
@@ -63,7 +64,12 @@ Judge::Resident& Judge::resident_for(const jit::Problem& problem) {
   }
   if (residents_.empty()) edge_memory_ = {};
   gpu_.require_bytes(problem, bytes);
-  return residents_.emplace_front(gpu_, problem, seed_, timing_);
+  invariance_.prepare(problem);
+  std::list<Resident> made;  // It joins the others only when it is whole.
+  Resident& resident = made.emplace_front(gpu_, problem, seed_, timing_);
+  resident.canonical = invariance_.canonical_bits(problem, resident.verifier);
+  residents_.splice(residents_.begin(), made);
+  return resident;
 }
 
 void Judge::release(const jit::Problem& problem) {
@@ -78,6 +84,13 @@ Launcher Judge::plan(const jit::Kernel& kernel, const jit::Problem& problem, int
     if (images_.size() > kMaxImages) images_.pop_back();
   }
   return launcher_of(kernel, images_.front().module, problem, gpu_.device());
+}
+
+void Judge::check_invariance(Verdict& verdict, const std::optional<CanonicalBits>& canonical,
+                             const jit::Kernel& kernel, const jit::Problem& problem, int suspect) {
+  if (!canonical) return;
+  canonical->hold_to(verdict);
+  if (!verdict.wrong) verdict.wrong = invariance_.check_rows(kernel, problem, *canonical, suspect);
 }
 
 Contender* Judge::find_or_verify_rival(Resident& resident, const jit::Kernel& rival) {
@@ -99,7 +112,8 @@ Contender* Judge::find_or_verify_rival(Resident& resident, const jit::Kernel& ri
 Trial Judge::measure(const jit::Problem& problem, const std::vector<jit::Kernel>& kernels) {
   Resident& resident = resident_for(problem);
   const Launcher launcher = plan(kernels[0], problem, 0);
-  const Verdict verdict = resident.verifier.verify(launcher);
+  Verdict verdict = resident.verifier.verify(launcher);
+  if (resident.canonical) resident.canonical->hold_to(verdict);
   if (verdict.wrong) return wrong_trial(verdict);
 
   Contender* rival = kernels.size() > 1 ? find_or_verify_rival(resident, kernels[1]) : nullptr;
@@ -136,7 +150,8 @@ std::vector<Trial> Judge::race(const jit::Problem& problem,
     Launcher launcher = plan(finalists[i], problem, i);
     if (i == 0) reference = launcher.reference;
     launcher.reference = reference;
-    const Verdict verdict = resident.verifier.verify(launcher);
+    Verdict verdict = resident.verifier.verify(launcher);
+    check_invariance(verdict, resident.canonical, finalists[i], problem, i);
     if (verdict.wrong) {
       trials[i] = wrong_trial(verdict);
     } else {
@@ -174,6 +189,7 @@ std::optional<std::string> Judge::check_edges(
   std::erase_if(edges,
                 [&](const jit::Problem& edge) { return std::ranges::count(passed, edge) > 0; });
 
+  invariance_.prepare(problem);
   std::int64_t bytes = 0;
   for (const jit::Problem& edge : edges) bytes = std::max(bytes, CheckData::bytes_for(edge));
   if (bytes > edge_memory_.bytes()) {
@@ -187,7 +203,9 @@ std::optional<std::string> Judge::check_edges(
     on_edge(edge);
     gpu_.blame(kNoSuspect, kPreparationUs);
     Verifier verifier(gpu_, edge, edge_memory_, seed_);
-    const Verdict verdict = verifier.verify(plan(kernel, edge, 0));
+    const std::optional<CanonicalBits> canonical = invariance_.canonical_bits(edge, verifier);
+    Verdict verdict = verifier.verify(plan(kernel, edge, 0));
+    check_invariance(verdict, canonical, kernel, edge, 0);
     if (verdict.wrong) return fmt::format("on {}: {}", jit::describe(edge), *verdict.wrong);
     passed.push_back(edge);
   }

@@ -12,6 +12,7 @@
 
 #include "tuner/gpu/timing/timer.hpp"
 #include "tuner/gpu/vendor/vendor.hpp"
+#include "tuner/gpu/verify/invariance.hpp"
 #include "tuner/gpu/verify/verifier.hpp"
 #include "tuner/trials/trial.hpp"
 
@@ -49,7 +50,8 @@ class Judge {
     DeviceBuffer check_memory, timing_memory;
     Verifier verifier;
     Timer timer;
-    std::list<Entrant> entrants;  ///< The rival and the latest candidates, newest first.
+    std::optional<CanonicalBits> canonical;  ///< Of an invariant problem.
+    std::list<Entrant> entrants;             ///< The rival and the latest candidates, newest first.
     std::list<Contender> vendors;
   };
 
@@ -60,12 +62,16 @@ class Judge {
 
   Resident& resident_for(const jit::Problem& problem);
   Launcher plan(const jit::Kernel& kernel, const jit::Problem& problem, int suspect);
+  /// For an invariant problem, holds a finalist's verdict to all that it promises.
+  void check_invariance(Verdict& verdict, const std::optional<CanonicalBits>& canonical,
+                        const jit::Kernel& kernel, const jit::Problem& problem, int suspect);
   Contender* find_or_verify_rival(Resident& resident, const jit::Kernel& rival);
 
   Gpu& gpu_;
   std::uint64_t seed_;
   Timing timing_;
   Vendor vendor_;
+  Invariance invariance_{gpu_, gpu_.device(), seed_, std::bind_front(&Judge::plan, this)};
   std::list<Resident> residents_;  ///< The latest used first, like `images_`.
   std::list<LoadedImage> images_;
   DeviceBuffer edge_memory_;
