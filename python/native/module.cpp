@@ -186,6 +186,7 @@ void bind_call(nb::module_& module) {
            "offsets"_a = nb::none(), "a_indices"_a = nb::none(), "scale_d"_a = nb::none(),
            "gate"_a = "none", "interleaved"_a = false)
       .def_static("from_fields", call_from, "fields"_a)
+      .def("make_invariant", [](Call& call) { call.problem.invariant = 1; })
       .def("fields", fields_of)
       .def("addresses", addresses_of)
       .def_ro("shape", &Call::shape)

@@ -78,6 +78,7 @@ def matmul(
     out_dtype: object,
     tf32: bool,
     routing: Routing | None = None,
+    invariant: bool = False,
 ) -> cupy.ndarray:
     offs, a_indices, scale_d, gate, interleaved = routing or Routing()
     with a.device:
@@ -108,6 +109,8 @@ def matmul(
             gate,
             interleaved,
         )
+        if invariant:
+            call.make_invariant()
         plan = _cache.plan(call)
         if _workload.recordings:
             _workload.note(call)

@@ -24,6 +24,7 @@ def grouped_matmul(
     interleaved: bool = False,
     function: str | None = None,
     tf32: bool = False,
+    invariant: bool = False,
 ) -> Array:
     """PyTorch's `grouped_mm` in one launch. `offs` is int32: where each expert's part ends.
 
@@ -65,6 +66,8 @@ def grouped_matmul(
             )
         left, right = right.T, left.swapaxes(1, 2)
     epilogue = (bias, scale_a, scale_b, 1.0, 0.0, activation or "none", function or "")
-    result = framework.matmul(left, right, out, None, *epilogue, out_dtype, tf32, routing)
+    result = framework.matmul(
+        left, right, out, None, *epilogue, out_dtype, tf32, routing, invariant
+    )
     product: Array = result.T if divides_columns else result
     return product

@@ -41,6 +41,7 @@ def matmul(
     function: str | None = None,
     out_dtype: object = None,
     tf32: bool = False,
+    invariant: bool = False,
 ) -> Array:
     """function(activation(alpha * scale_a * scale_b * a @ b + beta * c + bias)).
 
@@ -49,7 +50,8 @@ def matmul(
 
     `bias` has a value for each column. A scale is float32: one value, or one for each row of `a`
     or column of `b`. `function` is CUDA source that defines `__device__ float epilogue(float x)`.
-    `c` may be `out`. `tf32` lets float32 inputs be multiplied as tf32.
+    `c` may be `out`. `tf32` lets float32 inputs be multiplied as tf32. With `invariant`, a row's
+    bits depend neither on how many rows `a` has nor on the others.
 
     With a `gate`, the result has half of b's columns: gate(x) * y, where x is in the first half of
     the product and y in the second, or with `interleaved` in the even and the odd columns. The gate
@@ -77,5 +79,6 @@ def matmul(
         out_dtype,
         tf32,
         routing,
+        invariant,
     )
     return result

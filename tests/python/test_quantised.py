@@ -35,6 +35,17 @@ class TestOnCpu(Anywhere):
     device = "cpu"
 
 
+def test_an_invariant_layer_asks_for_that(gpu):
+    model = nn.Sequential(nn.Linear(128, 64).half())
+    quantise_linears(model, invariant=True)
+    x = torch.ones(3, 128).half()
+    model(x)
+    model(x.clone().requires_grad_()).sum().backward()
+    torch.compile(model, backend="aot_eager", fullgraph=True)(x)
+    assert [problem.invariant for problem in gpu.launched] == [True] * 3
+    assert model[0].problem(3).invariant
+
+
 def digest(arrays):
     content = (
         arrays[name].flatten().view(torch.uint8).numpy().tobytes() for name in sorted(arrays)

@@ -148,6 +148,22 @@ def test_batch_invariance_is_left_to_cublas(tmp_path, flags, reason):
     assert run.summary["passed_on"] == {reason: 1}
 
 
+def test_invariant_serves_from_the_first_call_and_lists_what_it_cannot(tmp_path):
+    code = f"""
+module = ctypes.CDLL({str(STAND_INS / "libstand_in_module_13.so")!r})
+print(module.multiply(24, 512, 512), module.multiply_in(F32 := 0, 8, 16, 32))
+"""
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache" / "sm_90.db").write_text("damaged" * 1000)
+    run = Run(tmp_path, python(code), "--invariant")
+    assert run.out == "0 1\n"
+    assert (run.summary["invariant"], run.summary["passed_on"]) == (True, {"not_invariant": 1})
+    assert "damaged" in run.summary["warning"]
+    assert "is not invariant:\n    8x16x32 f32 nt: 1 call\n" in run.err
+    (wanted,) = (row["problem"] for row in run.summary["problems"] if row["wants_tuning"])
+    assert (wanted["m"], wanted["invariant"]) == (24, True)
+
+
 def test_tuning_follows_the_program_and_keeps_its_output_and_status(tmp_path):
     program = python("print(load()(24, 4096, 512))")
     run = Run(tmp_path, program, "--tune", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
@@ -209,6 +225,18 @@ assert summary.untuned == {tilesmith.Problem(24, 4096, 512, "f16", "nt", **PLACE
     places = dict(lda=512, ldb=512, ldc=4096, ldd=4096, **{f"stride_{x}": 0 for x in "abcd"})
     done = enabled(tmp_path, f"PLACES = {places}" + code)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_enable_asks_for_invariance_only_the_first_time(tmp_path):
+    code = f"""
+tilesmith.enable(invariant=True)
+tilesmith.enable(invariant=True)
+ctypes.CDLL({str(STAND_INS / "libstand_in_module_13.so")!r}).multiply_in(F32 := 0, 8, 8, 8)
+print(tilesmith.summary().passed_on)
+"""
+    assert enabled(tmp_path, code).stdout == "{'not_invariant': 1}\n"
+    late = enabled(tmp_path, "tilesmith.enable()\ntilesmith.enable(invariant=True)")
+    assert "already being served without invariance" in late.stderr
 
 
 def test_enable_says_when_it_is_too_late(tmp_path):

@@ -132,10 +132,12 @@ def look_up(call: _native.Call, device: int) -> tuple[str, float, float]:
 
 def count_flops(operator: Any) -> None:
     """For FlopCounterMode: an operator whose first two arguments are the factors, with k last in
-    the first, and which returns the product or takes it last."""
+    the first, and which returns the product or takes it as its last tensor."""
 
     def flops(a_shape: torch.Size, *rest: Any, out_shape: Any = None) -> int:
-        return 2 * math.prod(rest[-1] if out_shape is None else out_shape) * a_shape[-1]
+        if out_shape is None:
+            out_shape = [x for x in rest if isinstance(x, torch.Size)][-1]
+        return 2 * math.prod(out_shape) * a_shape[-1]
 
     register_flop_formula(operator)(flops)
 

@@ -10,7 +10,7 @@ from torch.fx import Proxy
 
 from tilesmith import _cache, _native, _workload
 from tilesmith._query import Match, vendor_clearly_faster
-from tilesmith.torch import _launch
+from tilesmith.torch import _launch, _matmul
 from tilesmith.torch._launch import PLAIN_TYPES, capsule
 
 _ACCEPTED = {
@@ -72,12 +72,20 @@ def _kind(input: Tensor, weight: Tensor, bias: Tensor | None, match: str) -> obj
 
 
 def linear(
-    input: Tensor, weight: Tensor, bias: Tensor | None = None, *, match: Match = "exact"
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    match: Match = "exact",
+    invariant: bool = False,
 ) -> Tensor:
     """`torch.nn.functional.linear`, with tilesmith's kernel unless cuBLASLt was clearly faster.
 
-    `match` is the loosest match that is used; PyTorch computes the rest.
+    `match` is the loosest match that is used; PyTorch computes the rest. With `invariant`, a row's
+    bits do not depend on the batch: tilesmith computes every call, or raises an error.
     """
+    if invariant:
+        return _invariant_linear(input, weight, bias)
     # Dynamo cannot trace a look at the recordings.
     kind = None if is_compiling() or _workload.recordings else _kind(input, weight, bias, match)
     served = None if kind is None else _cache.serves.get(kind)
@@ -102,6 +110,17 @@ def linear(
             _cache.serves.clear()
         _cache.serves[kind] = _serves_a_pass(input, weight, bias, result, match)
     return result
+
+
+def _invariant_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if isinstance(input, Proxy):
+        arguments = (input, weight, bias), {"invariant": True}
+        return cast(Tensor, input.tracer.create_proxy("call_function", linear, *arguments))
+    if torch.is_autocast_enabled("cuda"):
+        input, weight = _autocast(input), _autocast(weight)
+        bias = None if bias is None else _autocast(bias)
+    arrays = (input.contiguous(), weight.t(), None, None, bias, None, None)
+    return _matmul.matmul(*arrays, 1.0, 0.0, "none", "", None, tf32=False, invariant=True)
 
 
 def _serves_a_pass(
@@ -199,15 +218,18 @@ class Linear(nn.Linear):
     """An `nn.Linear` that calls `tilesmith.torch.linear`."""
 
     match: Match = "exact"
+    invariant: bool = False
 
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias, match=self.match)
+        return linear(input, self.weight, self.bias, match=self.match, invariant=self.invariant)
 
     def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, tilesmith={self.match}"
+        return f"{super().extra_repr()}, tilesmith={'invariant' if self.invariant else self.match}"
 
 
-def switch_linears(model: nn.Module, *, match: Match = "exact") -> list[str]:
+def switch_linears(
+    model: nn.Module, *, match: Match = "exact", invariant: bool = False
+) -> list[str]:
     """Turns the model's `nn.Linear` layers into `Linear`, in place, and returns their names.
 
     They stay the same objects, with their parameters, hooks and `state_dict`. Subclasses of
@@ -219,7 +241,7 @@ def switch_linears(model: nn.Module, *, match: Match = "exact") -> list[str]:
         if type(module) is nn.Linear:
             module.__class__ = Linear
         if isinstance(module, Linear):
-            module.match = match
+            module.match, module.invariant = match, invariant
             names.append(name)
     return names
 
@@ -230,6 +252,7 @@ def restore_linears(model: nn.Module) -> list[str]:
     for name, module in model.named_modules():
         if type(module) is Linear:
             vars(module).pop("match", None)
+            vars(module).pop("invariant", None)
             cast(Any, module).__class__ = nn.Linear
             names.append(name)
     return names

@@ -13,6 +13,13 @@ from tilesmith.torch import _launch, _packed_matmul, _routed_matmul, _unfused
 from tilesmith.torch._launch import DTYPE_NAMES, DTYPES, capsule
 
 _ARRAY_NAMES = ("b", "out", "c", "bias", "scale_a", "scale_b")
+_ARGUMENTS = (
+    "Tensor a, Tensor b, Tensor? c, Tensor? bias, Tensor? scale_a, Tensor? scale_b, float alpha, "
+    "float beta, str activation, str function, str out_dtype, bool tf32"
+)
+_REQUIRED = _ARGUMENTS.count(",") + 1
+# Exported programs may lack these, and the dispatcher leaves out those at their defaults.
+_OPTIONS = "bool invariant=False"
 
 
 def matmul(
@@ -30,13 +37,14 @@ def matmul(
     out_dtype: object,
     tf32: bool,
     routing: Routing | None = None,
+    invariant: bool = False,
 ) -> Tensor:
     if routing is not None:
         epilogue = (bias, scale_a, scale_b, alpha, activation, function)
-        return _routed(a, b, out, *epilogue, out_dtype, tf32, routing)
+        return _routed(a, b, out, *epilogue, out_dtype, tf32, routing, invariant)
     if isinstance(b, PackedWeight):
         return _packed_matmul.matmul(
-            a, b, out, c, bias, scale_a, alpha, beta, activation, function, out_dtype
+            a, b, out, c, bias, scale_a, alpha, beta, activation, function, out_dtype, invariant
         )
     arrays = (b, out, c, bias, scale_a, scale_b)
     dtype = "" if out_dtype is None else dtype_name(out_dtype)
@@ -46,16 +54,16 @@ def matmul(
     if _launch.is_traced(a, *arrays):
         _launch.check_tensors(_ARRAY_NAMES, arrays)
         if out is None:
-            result: Tensor = torch.ops.tilesmith.matmul.default(a, b, *rest)
+            result: Tensor = torch.ops.tilesmith.matmul.default(a, b, *rest, invariant)
             return result
         if not _launch.needs_grad(a, *arrays):
-            torch.ops.tilesmith.matmul_into.default(a, b, *rest, out)
+            torch.ops.tilesmith.matmul_into.default(a, b, *rest, out, invariant)
             return out
     elif not _launch.needs_grad(a, *arrays):
-        return _multiply(a, b, *rest, out)
+        return _multiply(a, b, *rest, invariant, out)
     if out is not None:
         raise ValueError("out= has no gradient; leave it out, or use torch.no_grad()")
-    return _differentiable(a, b, *rest)
+    return _differentiable(a, b, *rest, invariant)
 
 
 def _routed(
@@ -71,6 +79,7 @@ def _routed(
     out_dtype: object,
     tf32: bool,
     routing: Routing,
+    invariant: bool,
 ) -> Tensor:
     first = (a, b, out, bias, scale_a, scale_b, alpha)
     if (
@@ -81,12 +90,18 @@ def _routed(
         and _unfused.can_unfuse(activation, routing)
     ):
         if routing.offs is None:
-            x = matmul(a, b, None, None, *first[3:], 0.0, "none", "", out_dtype, tf32)
+            x = matmul(
+                a, b, None, None, *first[3:], 0.0, "none", "", out_dtype, tf32, None, invariant
+            )
         else:
             rows = Routing(routing.offs, routing.a_indices)
-            x = _routed_matmul.matmul(*first, "none", "", out_dtype, tf32, rows, zeroed=True)
+            x = _routed_matmul.matmul(
+                *first, "none", "", out_dtype, tf32, rows, zeroed=True, invariant=invariant
+            )
         return _unfused.unfused(x, activation, routing)
-    return _routed_matmul.matmul(*first, activation, function, out_dtype, tf32, routing)
+    return _routed_matmul.matmul(
+        *first, activation, function, out_dtype, tf32, routing, invariant=invariant
+    )
 
 
 def _multiply(
@@ -102,20 +117,24 @@ def _multiply(
     function: str,
     out_dtype: str,
     tf32: bool,
+    invariant: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
     arrays = (capsule(a), capsule(b), capsule(out), capsule(c), capsule(bias))
     scales = (capsule(scale_a), capsule(scale_b))
     call = _native.Call(*arrays, *scales, alpha, beta, activation, function, out_dtype, tf32)
+    if invariant:
+        call.make_invariant()
     return _launch.run(call, a, out)
 
 
 def _multiply_into(*arguments: Any) -> None:
-    _multiply(*arguments)
+    """`out` follows the arguments that have no default."""
+    _multiply(*arguments[:_REQUIRED], *arguments[_REQUIRED + 1 :], out=arguments[_REQUIRED])  # type: ignore[misc]
 
 
 def _fake(a: Tensor, b: Tensor, *rest: Any) -> Tensor:
-    *_, out_dtype, _ = rest
+    *_, out_dtype, _ = rest[: _REQUIRED - 2]
     if a.dtype not in DTYPE_NAMES:
         raise TypeError(f"a is {a.dtype}, which tilesmith does not multiply")
     name = DTYPE_NAMES[a.dtype]
@@ -129,8 +148,8 @@ def _fake(a: Tensor, b: Tensor, *rest: Any) -> Tensor:
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    a, b, c, bias, scale_a, scale_b, ctx.alpha, ctx.beta, ctx.activation, function, _, tf32 = inputs
-    ctx.tf32 = tf32
+    a, b, c, bias, scale_a, scale_b, *settings = inputs[:_REQUIRED]
+    ctx.alpha, ctx.beta, ctx.activation, function, _, ctx.tf32 = settings
     ctx.is_plain = not function and scale_a is None and scale_b is None
     ctx.c_shape, ctx.bias_shape = (None if x is None else x.shape for x in (c, bias))
     # ReLU's slope shows in its output. The others need their input, which is computed again.
@@ -196,12 +215,8 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 
 _differentiable = _launch.with_gradient("TilesmithMatmul", _multiply, _save, _backward)
-_ARGUMENTS = (
-    "Tensor a, Tensor b, Tensor? c, Tensor? bias, Tensor? scale_a, Tensor? scale_b, float alpha, "
-    "float beta, str activation, str function, str out_dtype, bool tf32"
-)
 _operator = torch.library.custom_op(
-    "tilesmith::matmul", _multiply, mutates_args=(), schema=f"({_ARGUMENTS}) -> Tensor"
+    "tilesmith::matmul", _multiply, mutates_args=(), schema=f"({_ARGUMENTS}, {_OPTIONS}) -> Tensor"
 )
 _operator.register_fake(_fake)
 _operator.register_autograd(_backward, setup_context=_save)
@@ -209,6 +224,6 @@ torch.library.custom_op(
     "tilesmith::matmul_into",
     _multiply_into,
     mutates_args=("out",),
-    schema=f"({_ARGUMENTS}, Tensor(a!) out) -> ()",
+    schema=f"({_ARGUMENTS}, Tensor(a!) out, {_OPTIONS}) -> ()",
 )
 _launch.count_flops([torch.ops.tilesmith.matmul, torch.ops.tilesmith.matmul_into])

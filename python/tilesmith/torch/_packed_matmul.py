@@ -26,6 +26,7 @@ def matmul(
     activation: str,
     function: str,
     out_dtype: object,
+    invariant: bool = False,
 ) -> Tensor:
     dtype = "" if out_dtype is None else dtype_name(out_dtype)
     descriptor, codes, scales, zeros, permutation = weight
@@ -34,11 +35,11 @@ def matmul(
     if _launch.has_tangent(*arrays):
         raise NotImplementedError("tilesmith.matmul has no forward-mode derivative")
     if not (_launch.is_traced(codes, *arrays) or _launch.needs_grad(*arrays)):
-        return _multiply(a, descriptor, *rest, dtype, out)
+        return _multiply(a, descriptor, *rest, dtype, invariant, out)
     if out is not None and not dtype:
         dtype = dtype_name(out.dtype)
     operator = torch.ops.tilesmith.packed_matmul.default
-    result: Tensor = operator(a, list(descriptor), *rest, dtype)
+    result: Tensor = operator(a, list(descriptor), *rest, dtype, invariant)
     if out is None:
         return result
     if out.shape != result.shape:
@@ -72,6 +73,7 @@ def _multiply(
     activation: str,
     function: str,
     out_dtype: str,
+    invariant: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
     if descriptor[-1]:  # `permuted`
@@ -81,6 +83,8 @@ def _multiply(
     call = _native.Call(
         *arrays, *factors, activation, function, out_dtype, False, descriptor, capsule(zeros)
     )
+    if invariant:
+        call.make_invariant()
     return _launch.run(call, a, out)
 
 
@@ -90,7 +94,8 @@ def _fake(a: Tensor, descriptor: Sequence[int], *rest: Any) -> Tensor:
         a.shape[-1] == weight.k,
         lambda: f"the columns of a {tuple(a.shape)} are not the weight's {weight.k} inputs",
     )
-    out_dtype = rest[-1] or DEFAULT_OUT_DTYPES[TYPE_NAMES[weight.dtype]]
+    *_, out_dtype = (x for x in rest if isinstance(x, str))
+    out_dtype = out_dtype or DEFAULT_OUT_DTYPES[TYPE_NAMES[weight.dtype]]
     return a.new_empty((*a.shape[:-1], weight.n), dtype=DTYPES[out_dtype])
 
 
@@ -100,7 +105,7 @@ _operator = torch.library.custom_op(
     mutates_args=(),
     schema="(Tensor a, int[] descriptor, Tensor codes, Tensor? scales, Tensor? zeros, "
     "Tensor? permutation, Tensor? c, Tensor? bias, Tensor? scale_a, float alpha, float beta, "
-    "str activation, str function, str out_dtype) -> Tensor",
+    "str activation, str function, str out_dtype, bool invariant=False) -> Tensor",
 )
 _operator.register_fake(_fake)
 _operator.register_autograd(_launch.no_gradient("tilesmith.matmul with a packed weight"))

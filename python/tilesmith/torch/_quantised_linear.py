@@ -21,13 +21,13 @@ _ARRAY_NAMES = PackedWeight._fields[1:]
 _DEFAULT_ZEROS = {"gptq": 0x77777777, "gptq_v2": 0x88888888 - 2**32}
 
 
-def _linear(input: Tensor, weight: PackedWeight, bias: Tensor | None) -> Tensor:
+def _linear(input: Tensor, weight: PackedWeight, bias: Tensor | None, invariant: bool) -> Tensor:
     a, scale_a, out_dtype = input.contiguous(), None, None
     if weight.descriptor.dtype == E4M3:
         a, scale_a = quantise_activations(a)
         out_dtype = input.dtype
     return _packed_matmul.matmul(
-        a, weight, None, None, bias, scale_a, 1.0, 0.0, "none", "", out_dtype
+        a, weight, None, None, bias, scale_a, 1.0, 0.0, "none", "", out_dtype, invariant
     )
 
 
@@ -35,10 +35,12 @@ class _WithGradient(torch.autograd.Function):
     """The rounding of fp8 activations counts as no change."""
 
     @staticmethod
-    def forward(ctx: Any, input: Tensor, bias: Tensor | None, *weight: Any) -> Tensor:
+    def forward(
+        ctx: Any, input: Tensor, bias: Tensor | None, invariant: bool, *weight: Any
+    ) -> Tensor:
         ctx.descriptor = weight[0]
         ctx.save_for_backward(*weight[1:])
-        return _linear(input, PackedWeight(*weight), bias)
+        return _linear(input, PackedWeight(*weight), bias, invariant)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -48,7 +50,7 @@ class _WithGradient(torch.autograd.Function):
             grad_input = grad @ dequantise(weight).to(grad.dtype)
         if ctx.needs_input_grad[1]:
             grad_bias = _launch.stacked_rows(grad).sum(0)
-        return grad_input, grad_bias, *(None for _ in PackedWeight._fields)
+        return grad_input, grad_bias, None, *(None for _ in PackedWeight._fields)
 
 
 def _saved_descriptor(state: Mapping[str, Any], prefix: str) -> Descriptor:
@@ -71,8 +73,11 @@ class QuantisedLinear(nn.Module):
     """In place of an `nn.Linear` whose weight is not trained. Gradients pass through it.
 
     `dtype` is that of its input and output. Only block-scaled fp8 leaves a choice, which is by
-    default the bias's type, or else bfloat16.
+    default the bias's type, or else bfloat16. Set `invariant` for rows whose bits do not depend on
+    the batch.
     """
+
+    invariant: bool = False
 
     def __init__(
         self, weight: PackedWeight, bias: Tensor | None = None, dtype: torch.dtype | None = None
@@ -152,7 +157,9 @@ class QuantisedLinear(nn.Module):
 
     def problem(self, tokens: int) -> Problem:
         """What the layer multiplies for that many rows, for `tilesmith.tune` and `query`."""
-        return self.packed.problem(tokens, out_dtype=self.dtype, bias=self.bias is not None)
+        return self.packed.problem(
+            tokens, out_dtype=self.dtype, bias=self.bias is not None, invariant=self.invariant
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         if input.dtype != self.dtype:
@@ -161,8 +168,8 @@ class QuantisedLinear(nn.Module):
             input = input.to(self.dtype)
         bias = self._parameters["bias"]
         if _launch.needs_grad(input, bias):
-            return cast(Tensor, _WithGradient.apply(input, bias, *self.packed))
-        return _linear(input, self.packed, bias)
+            return cast(Tensor, _WithGradient.apply(input, bias, self.invariant, *self.packed))
+        return _linear(input, self.packed, bias, self.invariant)
 
     def extra_repr(self) -> str:
         return f"{summary(self.descriptor)}, bias={self.bias is not None}"
@@ -203,6 +210,7 @@ def quantise_linears(
     group: int | None = None,
     zero_points: bool = False,
     skip: Collection[str] = (),
+    invariant: bool = False,
 ) -> list[str]:
     """Replaces the `nn.Linear` layers within a model by `from_linear`, and returns their names.
 
@@ -224,5 +232,6 @@ def quantise_linears(
         except (TypeError, ValueError) as error:
             raise type(error)(f"{name}: {error}. To leave it as it is, name it in skip") from None
     for name in names:
+        made[modules[name]].invariant = invariant
         model.set_submodule(name, made[modules[name]])
     return names

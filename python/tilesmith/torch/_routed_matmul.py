@@ -33,6 +33,7 @@ def matmul(
     tf32: bool,
     routing: Routing,
     zeroed: bool = False,
+    invariant: bool = False,
 ) -> Tensor:
     """With `zeroed`, the rows of a new result that lie past the last offset are zeros."""
     descriptor = zero_b = permutation = None
@@ -50,14 +51,14 @@ def matmul(
     needs_grad = _launch.needs_grad(a, *arrays, out)
     if not (is_traced or needs_grad):
         operands = (a, *arrays, descriptor, zero_b, permutation)
-        return _multiply(*operands, *rest, dtype, tf32, zeroed, out)
+        return _multiply(*operands, *rest, dtype, tf32, zeroed, invariant, out)
 
     if out is not None:
         if needs_grad:
             raise ValueError("out= has no gradient; leave it out, or use torch.no_grad()")
         dtype = dtype or dtype_name(out.dtype)
     weight_arguments = (None if descriptor is None else list(descriptor), zero_b, permutation)
-    arguments = (a, *arrays, *weight_arguments, *rest, dtype, tf32, zeroed or needs_grad)
+    arguments = (a, *arrays, *weight_arguments, *rest, dtype, tf32, zeroed or needs_grad, invariant)
     if out is not None:
         torch.ops.tilesmith.routed_matmul_into.default(*arguments, out)
         return out
@@ -97,6 +98,7 @@ def _multiply(
     out_dtype: str,
     tf32: bool,
     zeroed: bool,
+    invariant: bool,
     out: Tensor | None = None,
 ) -> Tensor:
     if descriptor is not None and descriptor[-1]:  # `permuted`
@@ -110,6 +112,8 @@ def _multiply(
     routing = (capsule(offs), capsule(a_indices), capsule(scale_d), gate, interleaved)
     arguments = (*arrays, *factors, activation, function, out_dtype, tf32, *weight, *routing)
     call = _native.Call(*arguments)
+    if invariant:
+        call.make_invariant()
     if zeroed and out is None and offs is not None and not divides_k:
         out = a.new_zeros(call.shape, dtype=DTYPES[call.out_dtype])
     return _launch.run(call, a, out)
@@ -120,7 +124,7 @@ def _multiply_into(*arguments: Any) -> None:
 
 
 def _fake(a: Tensor, b: Tensor, *rest: Any) -> Tensor:
-    _, _, _, offs, a_indices, _, descriptor, _, _, _, _, gate, _, _, out_dtype, _, _ = rest
+    _, _, _, offs, a_indices, _, descriptor, _, _, _, _, gate, _, _, out_dtype, *_ = rest
     if a.dtype not in DTYPE_NAMES:
         raise TypeError(f"a is {a.dtype}, which tilesmith does not multiply")
     name = DTYPE_NAMES[a.dtype]
@@ -143,7 +147,7 @@ def _fake(a: Tensor, b: Tensor, *rest: Any) -> Tensor:
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     a, b, bias, scale_a, scale_b, offs, a_indices, scale_d, descriptor, _, _, *rest = inputs
-    alpha, activation, gate, _, function, _, ctx.tf32, _ = rest
+    alpha, activation, gate, _, function, _, ctx.tf32, *_ = rest
     ctx.is_plain = (
         all(x is None for x in (scale_a, scale_b, scale_d, descriptor))
         and (alpha, activation, gate, function) == (1, "none", "none", "")
@@ -209,7 +213,7 @@ _ARGUMENTS = (
     "Tensor a, Tensor b, Tensor? bias, Tensor? scale_a, Tensor? scale_b, Tensor? offs, "
     "Tensor? a_indices, Tensor? scale_d, int[]? descriptor, Tensor? zero_b, Tensor? permutation, "
     "float alpha, str activation, str gate, bool interleaved, str function, str out_dtype, "
-    "bool tf32, bool zeroed"
+    "bool tf32, bool zeroed, bool invariant"
 )
 _operator = torch.library.custom_op(
     "tilesmith::routed_matmul", _multiply, mutates_args=(), schema=f"({_ARGUMENTS}) -> Tensor"

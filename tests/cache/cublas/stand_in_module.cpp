@@ -5,8 +5,8 @@
 
 #include "tests/cache/cublas/stand_in_cublas.hpp"
 
-/// Multiplies in f16, and returns how many products reached cuBLAS.
-extern "C" [[gnu::visibility("default")]] int multiply(int m, int n, int k) {
+/// Returns how many products reached cuBLAS.
+extern "C" [[gnu::visibility("default")]] int multiply_in(cudaDataType type, int m, int n, int k) {
   static auto* const handle = [] {
     cublasHandle_t made = nullptr;
     cublasCreate(&made);
@@ -17,8 +17,11 @@ extern "C" [[gnu::visibility("default")]] int multiply(int m, int n, int k) {
   const float one = 1;
   const float zero = 0;
   const int before = stand_in_cublas()->products;
-  cublasGemmEx(handle, CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, &one, address(1), CUDA_R_16F, k,
-               address(2), CUDA_R_16F, k, &zero, address(3), CUDA_R_16F, n, CUBLAS_COMPUTE_32F,
-               CUBLAS_GEMM_DEFAULT);
+  cublasGemmEx(handle, CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, &one, address(1), type, k, address(2),
+               type, k, &zero, address(3), type, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
   return stand_in_cublas()->products - before;
+}
+
+extern "C" [[gnu::visibility("default")]] int multiply(int m, int n, int k) {
+  return multiply_in(CUDA_R_16F, m, n, k);
 }
