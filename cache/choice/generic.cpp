@@ -29,6 +29,7 @@ std::string launch_plan() {
          derive<jit::DType>("B_TYPE", "b_dtype", number) +
          derive<jit::DType>("OUT_TYPE", "out_dtype", number) +
          derive<jit::Activation>("ACTIVATION", "activation", number) +
+         derive<jit::Gate>("GATE", "gate", number) +
          derive<jit::Scale>("SCALE_A", "scale_a", number) +
          derive<jit::Scale>("SCALE_B", "scale_b", number);
 }

@@ -13,9 +13,11 @@ using Index = long long;
 
 using Type = jit::DType;
 using jit::Activation;
+using jit::Gate;
 using jit::Scale;
 static_assert(jit::kTypes.size() == 14, "add the new type to `with_element` or to `weight_at`");
 static_assert(jit::kActivationNames.size() == 5, "add the new activation to `activate`");
+static_assert(jit::kGateNames.size() == 5, "add the new gate to `activation_of`");
 
 // generic.yaml fills these structs.
 struct Matrix {
@@ -27,7 +29,25 @@ struct Matrix {
 };
 
 struct Sizes {
-  Index m, n, k, batch;
+  Index m, n, k;
+  Index outputs;  // Matrices of D.
+  Index rows_of_a;
+};
+
+// Each pointer is null if the problem lacks it.
+struct Routing {
+  const int* offsets;
+  const int* a_indices;
+  int experts;
+  int grouped_k;
+};
+
+// What one element of D is made from.
+struct Source {
+  Index item;        // Steps along the strides: the matrix of the batch, or the expert.
+  Index expert;      // Whose bias and scales of B apply.
+  Index row;         // Of op(A). Negative for a row of zeros.
+  Index first, end;  // Along k.
 };
 
 struct Factors {
@@ -35,9 +55,17 @@ struct Factors {
   Scale kind;
 
   // The part that is left to the epilogue.
-  __device__ float of_line(Index line) const {
+  __device__ float of_line(Index expert, Index line, Index lines) const {
     if (kind != Scale::tensor && kind != Scale::row) return 1;
-    return static_cast<const float*>(values)[kind == Scale::row ? line : 0];
+    return static_cast<const float*>(values)[kind == Scale::row ? expert * lines + line : expert];
+  }
+
+  // With block-scaled fp8.
+  __device__ float of_group(Index expert, Index line, Index lines, Index group,
+                            Index groups) const {
+    const Index table = jit::block_scale_index(kind, lines - 1, groups - 1, lines, groups) + 1;
+    return static_cast<const float*>(
+        values)[expert * table + jit::block_scale_index(kind, line, group, lines, groups)];
   }
 };
 
@@ -54,6 +82,9 @@ struct Epilogue {
   const Sum* beta_ptr;
   Sum alpha, beta;
   Activation activation;
+  Gate gate;
+  int interleaved;
+  const float* scale_d;
 };
 
 __device__ inline Index offset(const Matrix& matrix, Index item, Index row, Index col) {
@@ -117,6 +148,11 @@ __device__ inline unsigned activate(Activation activation, unsigned x) {
   return activation == Activation::relu && int(x) < 0 ? 0 : x;
 }
 
+__device__ inline Activation activation_of(Gate gate) {
+  if (gate == Gate::silu) return Activation::silu;
+  return gate == Gate::gelu ? Activation::gelu : Activation::gelu_tanh;
+}
+
 template <typename Sum>
 __device__ Sum with_sign(Sum sum) {
   return sum;
@@ -130,30 +166,49 @@ __device__ inline float weight_at(const Matrix& b, int bits, Index index) {
   return b.type == Type::e2m1 ? jit::e2m1_value(code) : float(code);
 }
 
+// False for a row past the last offset. An offset counts as at least the one before it.
+__device__ inline bool find_source(const Sizes& sizes, const Routing& routing, Index item,
+                                   Index row, Source& source) {
+  source = {item, 0, row, 0, sizes.k};
+  if (routing.grouped_k) {
+    source.end = 0;
+    for (Index expert = 0; expert <= item; ++expert) {
+      source.first = source.end;
+      source.end = max(source.end, min(Index(routing.offsets[expert]), sizes.k));
+    }
+  } else if (routing.offsets) {
+    while (source.expert < routing.experts && routing.offsets[source.expert] <= row)
+      ++source.expert;
+    if (source.expert == routing.experts) return false;
+    source.item = source.expert;
+  }
+  if (routing.a_indices) source.row = routing.a_indices[row];
+  if (source.row >= sizes.rows_of_a) source.row = -1;
+  return true;
+}
+
 // One element's sum with packed weights or block scales. Scales multiply each group's part of it.
 __device__ inline float quantised_sum(const Matrix& a, const Matrix& b, const Sizes& sizes,
                                       const Packing& packing, const Factors& scale_a,
-                                      const Factors& scale_b, Index item, Index row, Index col) {
+                                      const Factors& scale_b, const Source& source, Index col) {
   const Index groups = jit::group_count(scale_b.kind, sizes.k);
   const Index length = groups == 0 ? 0 : sizes.k / groups;
+  const Index line = source.expert * sizes.n + col;  // Packed experts are one tall weight.
   float sum = 0;
   for (Index group = 0; group < groups; ++group) {
-    const Index at = jit::group_index(col, group, groups);
+    const Index at = jit::group_index(line, group, groups);
     const int zero = packing.zeros ? packing.zeros[at] : b.type == Type::i4 ? jit::kDefaultZero : 0;
     float part = 0;
     for (Index i = group * length; i < (group + 1) * length; ++i) {
       const float weight =
           packing.bits == 0
-              ? load<float>(b.data, b.type, offset(b, item, i, col))
-              : weight_at(b, packing.bits, jit::code_index(col, i, sizes.k, packing.bits)) - zero;
-      part += load<float>(a.data, a.type, offset(a, item, row, i)) * weight;
+              ? load<float>(b.data, b.type, offset(b, source.item, i, col))
+              : weight_at(b, packing.bits, jit::code_index(line, i, sizes.k, packing.bits)) - zero;
+      part += load<float>(a.data, a.type, offset(a, source.item, source.row, i)) * weight;
     }
-    const auto block_scale = [&](const Factors& scales, Index line, Index lines) {
-      return load<float>(scales.values, Type::f32,
-                         jit::block_scale_index(scales.kind, line, group, lines, groups));
-    };
     if (packing.bits == 0) {
-      part *= block_scale(scale_a, row, sizes.m) * block_scale(scale_b, col, sizes.n);
+      part *= scale_a.of_group(0, source.row, sizes.rows_of_a, group, groups) *
+              scale_b.of_group(source.expert, col, sizes.n, group, groups);
     } else if (b.type == Type::e2m1) {
       part *= __uint_as_float(jit::e8m0_as_f32_bits(jit::code_at(scale_b.values, at, 8)));
     } else if (jit::group_size(scale_b.kind) != 0) {
@@ -165,73 +220,91 @@ __device__ inline float quantised_sum(const Matrix& a, const Matrix& b, const Si
 }
 
 template <typename Sum>
-__device__ Sum plain_sum(const Matrix& a, const Matrix& b, Index k, Index item, Index row,
-                         Index col) {
+__device__ Sum plain_sum(const Matrix& a, const Matrix& b, const Source& source, Index col) {
   Sum sum = 0;
-  for (Index i = 0; i < k; ++i) {
-    sum += load<Sum>(a.data, a.type, offset(a, item, row, i)) *
-           load<Sum>(b.data, b.type, offset(b, item, i, col));
+  for (Index i = source.first; i < source.end; ++i) {
+    sum += load<Sum>(a.data, a.type, offset(a, source.item, source.row, i)) *
+           load<Sum>(b.data, b.type, offset(b, source.item, i, col));
   }
   return sum;
 }
 
-// `sum_at(item, row, col)` gives an element's sum.
+// `sum_at(source, col)` gives the sum for a column of op(B).
 template <typename Value, typename SumAt>
 __device__ void write_outputs(const Matrix& c, const Matrix& d, const Sizes& sizes,
-                              const Epilogue<Value>& epilogue, SumAt sum_at) {
+                              const Routing& routing, const Epilogue<Value>& epilogue,
+                              SumAt sum_at) {
   const Value alpha = epilogue.alpha_ptr ? *epilogue.alpha_ptr : epilogue.alpha;
   const Value beta = epilogue.beta_ptr ? *epilogue.beta_ptr : epilogue.beta;
-  const Index outputs = sizes.batch * sizes.m * sizes.n;
+  const int halves = epilogue.gate == Gate::none ? 1 : 2;
+  const Index columns = sizes.n / halves;
+  const Index outputs = sizes.outputs * sizes.m * columns;
   const Index threads = Index(gridDim.x) * blockDim.x;
 
   for (Index at = Index(blockIdx.x) * blockDim.x + threadIdx.x; at < outputs; at += threads) {
-    const Index col = at % sizes.n;
-    const Index row = at / sizes.n % sizes.m;
-    const Index item = at / sizes.n / sizes.m;
+    const Index col = at % columns;
+    const Index row = at / columns % sizes.m;
+    const Index item = at / columns / sizes.m;
+    Source source;
+    if (!find_source(sizes, routing, item, row, source)) continue;
 
-    Value x = alpha;
-    if (epilogue.scale_a.values) x *= Value(epilogue.scale_a.of_line(row));
-    if (epilogue.scale_b.values) x *= Value(epilogue.scale_b.of_line(col));
-    x *= Value(with_sign(sum_at(item, row, col)));
-    if (beta != 0) x += beta * load<Value>(c.data, c.type, offset(c, item, row, col));
-    if (epilogue.bias) x += load<Value>(epilogue.bias, d.type, col);
-    store(d.data, d.type, offset(d, item, row, col), activate(epilogue.activation, x));
+    Value result = 0;
+#pragma unroll 1
+    for (int half = 0; half < halves; ++half) {
+      const Index line = epilogue.interleaved ? 2 * col + half : half * columns + col;
+      Value x = 0;
+      if (source.row >= 0) {
+        x = alpha;
+        if (epilogue.scale_a.values) x *= Value(epilogue.scale_a.of_line(0, source.row, 0));
+        if (epilogue.scale_b.values)
+          x *= Value(epilogue.scale_b.of_line(source.expert, line, sizes.n));
+        x *= Value(with_sign(sum_at(source, line)));
+      }
+      if (beta != 0) x += beta * load<Value>(c.data, c.type, offset(c, item, row, col));
+      if (epilogue.bias) x += load<Value>(epilogue.bias, d.type, source.expert * sizes.n + line);
+      result = half == 1
+                   ? result * x
+                   : activate(halves == 2 ? activation_of(epilogue.gate) : epilogue.activation, x);
+    }
+    if (epilogue.scale_d) result *= Value(epilogue.scale_d[row]);
+    store(d.data, d.type, offset(d, item, row, col), result);
   }
 }
 
 template <typename Sum, typename Value>
 __device__ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, const Matrix& d,
-                         const Sizes& sizes, const Epilogue<Value>& epilogue) {
-  write_outputs(c, d, sizes, epilogue, [&](Index item, Index row, Index col) {
-    return plain_sum<Sum>(a, b, sizes.k, item, row, col);
-  });
+                         const Sizes& sizes, const Routing& routing,
+                         const Epilogue<Value>& epilogue) {
+  write_outputs(c, d, sizes, routing, epilogue,
+                [&](const Source& source, Index col) { return plain_sum<Sum>(a, b, source, col); });
 }
 
 extern "C" __global__ void generic_quantised(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
-                                             Epilogue<float> epilogue, Packing packing) {
-  write_outputs(c, d, sizes, epilogue, [&](Index item, Index row, Index col) {
-    return quantised_sum(a, b, sizes, packing, epilogue.scale_a, epilogue.scale_b, item, row, col);
+                                             Routing routing, Epilogue<float> epilogue,
+                                             Packing packing) {
+  write_outputs(c, d, sizes, routing, epilogue, [&](const Source& source, Index col) {
+    return quantised_sum(a, b, sizes, packing, epilogue.scale_a, epilogue.scale_b, source, col);
   });
 }
 
 extern "C" __global__ void generic_f32(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
-                                       Epilogue<float> epilogue) {
-  multiply<float>(a, b, c, d, sizes, epilogue);
+                                       Routing routing, Epilogue<float> epilogue) {
+  multiply<float>(a, b, c, d, sizes, routing, epilogue);
 }
 
 extern "C" __global__ void generic_f64(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
-                                       Epilogue<double> epilogue) {
-  multiply<double>(a, b, c, d, sizes, epilogue);
+                                       Routing routing, Epilogue<double> epilogue) {
+  multiply<double>(a, b, c, d, sizes, routing, epilogue);
 }
 
 extern "C" __global__ void generic_i32(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
-                                       Epilogue<unsigned> epilogue) {
-  multiply<unsigned>(a, b, c, d, sizes, epilogue);
+                                       Routing routing, Epilogue<unsigned> epilogue) {
+  multiply<unsigned>(a, b, c, d, sizes, routing, epilogue);
 }
 
 extern "C" __global__ void generic_i32_to_f32(Matrix a, Matrix b, Matrix c, Matrix d, Sizes sizes,
-                                              Epilogue<float> epilogue) {
-  multiply<unsigned>(a, b, c, d, sizes, epilogue);
+                                              Routing routing, Epilogue<float> epilogue) {
+  multiply<unsigned>(a, b, c, d, sizes, routing, epilogue);
 }
 
 }  // namespace tilesmith::generic
