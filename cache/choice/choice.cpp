@@ -34,7 +34,8 @@ Match match_of(const Winner& winner, const jit::Problem& problem, const jit::Dev
 /// Whether two products have the same B, as a layer has at two batch sizes.
 bool share_weight(const jit::Problem& first, const jit::Problem& second) {
   return first.n > 0 && first.n == second.n && first.k == second.k && first.batch == second.batch &&
-         first.layout == second.layout;
+         first.layout == second.layout && first.experts == second.experts &&
+         first.grouped_k == second.grouped_k && first.gated() == second.gated();
 }
 
 struct Candidate {

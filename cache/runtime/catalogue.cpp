@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "cache/choice/choice.hpp"
+#include "cache/choice/distance_parts.hpp"
 #include "jit/base/error.hpp"
 
 namespace tilesmith::cache {
@@ -13,15 +14,13 @@ namespace {
 /// Problems that differ in these never share a binary.
 auto epilogue_of(const jit::Problem& p) {
   return std::tuple(p.reads_c(), p.bias, p.activation, p.scale_a, p.scale_b, p.function, p.b_dtype,
-                    p.zero_b, p.invariant);
+                    p.zero_b, p.experts > 0, p.grouped_k, p.a_rows > 0, p.scale_d, p.gate,
+                    p.interleaved, p.invariant);
 }
 
-jit::Problem with_sizes_of(jit::Problem problem, const jit::Problem& model) {
-  problem.m = model.m;
-  problem.n = model.n;
-  problem.k = model.k;
-  problem.batch = model.batch;
-  return problem;
+void set_sizes(jit::Problem& p, const KeySizes& sizes) {
+  const auto [m, n, k, batch, a_rows] = sizes;
+  std::tie(p.m, p.n, p.k, p.batch, p.a_rows) = std::tie(m, n, k, batch, a_rows);
 }
 
 }  // namespace
@@ -75,7 +74,8 @@ std::vector<Entry> Catalogue::around(const jit::Problem& problem, const jit::Dev
   if (members == families().end()) return {};
   std::vector<KeySizes> own;
   std::ranges::copy_if(members->second, std::back_inserter(own), [&](const KeySizes& sizes) {
-    return std::equal(sizes.begin() + 1, sizes.end(), asked.begin() + 1);
+    // a_rows follows m, so only n, k and the batch must agree.
+    return std::equal(sizes.begin() + 1, sizes.end() - 1, asked.begin() + 1);
   });
   std::ranges::sort(own, {}, [&](const KeySizes& sizes) { return doublings(sizes[0], asked[0]); });
   own.resize(std::min(own.size(), kMostRivals));
@@ -116,12 +116,10 @@ std::vector<Entry> Catalogue::near(const jit::Problem& problem, const jit::Devic
       first = readable(join_key(*sizes, family), /*with_strategy=*/false);
     }
     if (!first || epilogue_of(first->problem) != epilogue_of(problem)) continue;
-    const double shared =
-        distance(with_sizes_of(first->problem, problem), problem) + distance(first->device, device);
+    const double shared = kind_distance(first->problem, problem) + distance(first->device, device);
     for (const KeySizes& sizes : members) {
-      double sum = shared;
-      for (std::size_t i = 0; i < asked.size(); ++i) sum += doublings(sizes[i], asked[i]);
-      ranked.push_back({sum, &sizes, &family});
+      set_sizes(first->problem, sizes);
+      ranked.push_back({shared + size_distance(first->problem, problem), &sizes, &family});
     }
   }
 

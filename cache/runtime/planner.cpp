@@ -235,7 +235,7 @@ std::size_t Planner::KeyHash::operator()(const Key& key) const {
   const jit::Problem& p = key.problem;
   std::size_t hash = key.context;
   for (const std::int64_t field :
-       {p.m, p.n, p.k, p.batch, p.a.ld, p.b.ld, p.d.ld, p.a.stride,
+       {p.m, p.n, p.k, p.batch, p.a.ld, p.b.ld, p.d.ld, p.a.stride, p.experts, p.a_rows,
         static_cast<std::int64_t>(p.dtype), static_cast<std::int64_t>(p.layout),
         static_cast<std::int64_t>(p.activation), static_cast<std::int64_t>(p.scale_a),
         static_cast<std::int64_t>(p.scale_b), reinterpret_cast<std::int64_t>(p.function)}) {

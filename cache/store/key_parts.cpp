@@ -5,7 +5,8 @@
 namespace tilesmith::cache {
 namespace {
 
-constexpr std::array<std::string_view, 4> kSizeLabels{" m=", " n=", " k=", " batch="};
+constexpr std::string_view kBatchLabel = " batch=";
+constexpr std::array<std::string_view, 5> kSizeLabels{" m=", " n=", " k=", kBatchLabel, " a_rows="};
 
 }  // namespace
 
@@ -35,7 +36,7 @@ std::string join_key(const KeySizes& sizes, std::string family) {
 }
 
 std::string_view kind_of(std::string_view family) {
-  const std::size_t batch = family.find(kSizeLabels.back());
+  const std::size_t batch = family.find(kBatchLabel);
   return family.substr(0, batch != std::string_view::npos ? batch : family.find(' '));
 }
 

@@ -8,8 +8,8 @@
 
 namespace tilesmith::cache {
 
-/// m, n, k and the batch. Another operation's key has none of them, so they are 0.
-using KeySizes = std::array<std::int64_t, 4>;
+/// m, n, k, the batch and a_rows. Those that a key lacks are 0: all, in another operation's.
+using KeySizes = std::array<std::int64_t, 5>;
 
 /// Sets `family` to the key without the sizes' digits.
 KeySizes split_key(const std::string& key, std::string& family);

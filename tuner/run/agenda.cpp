@@ -192,6 +192,7 @@ Agenda make_agenda(const std::vector<WorkloadRow>& rows, const std::vector<cache
     return std::tuple(assignment.goes_on, lag(assignment) <= 1, p.dtype, p.b_dtype, p.out_dtype,
                       p.layout, p.reads_c(), p.bias, p.activation, p.scale_a, p.scale_b,
                       p.function != nullptr ? std::string_view(p.function->hash) : "", p.batch > 1,
+                      p.experts > 0, p.grouped_k, p.a_rows > 0, p.scale_d, p.gate, p.interleaved,
                       p.m);
   });
   weigh(agenda, rows);

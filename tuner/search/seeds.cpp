@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cache/choice/choice.hpp"
+#include "jit/base/rounding.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -15,6 +16,7 @@ constexpr std::size_t kSeedsCompiled = 6;
 constexpr double kPerPlace = 0.6;
 constexpr double kOtherGpu = 1;
 constexpr double kStandIn = 0.5;
+constexpr double kOneExpert = 3;
 constexpr double kFarthestCompiled = 7;
 
 }  // namespace
@@ -27,11 +29,20 @@ double remoteness(const jit::Problem& tuned, const jit::Problem& wanted) {
   plain.activation = jit::Activation::none;
   plain.scale_a = plain.scale_b = jit::Scale::none;
   plain.function = nullptr;
+  plain.a_rows = 0;
+  plain.scale_d = plain.interleaved = false;
+  plain.gate = jit::Gate::none;
   // A batch fills the GPU as its matrices would if they were stacked.
   jit::Problem stacked = plain;
   if (__builtin_mul_overflow(wanted.m, wanted.batch, &stacked.m)) stacked = plain;
+  // One expert's share suggests tiles, though not how they fill the GPU.
+  jit::Problem share = plain;
+  std::int64_t& divided = wanted.grouped_k ? share.k : share.m;
+  divided = jit::ceil_div(divided, std::max<std::int64_t>(std::exchange(share.experts, 0), 1));
+  share.grouped_k = false;
   return std::min({cache::distance(tuned, wanted), cache::distance(tuned, plain) + kStandIn,
-                   cache::distance(tuned, stacked) + kStandIn});
+                   cache::distance(tuned, stacked) + kStandIn,
+                   cache::distance(tuned, share) + kOneExpert});
 }
 
 void add_precedents(std::vector<Precedent>& precedents, const cache::Entry& entry,
