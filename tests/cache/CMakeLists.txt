@@ -3,6 +3,7 @@ tilesmith_add_tests(cache_tests
           choice/invariant_test.cpp
           store/compiled_test.cpp store/first_version_test.cpp runtime/footprint_test.cpp
           runtime/gemm_ex_test.cpp store/sqlite_test.cpp store/store_test.cpp store/stored_text_test.cpp
+          choice/experts_test.cpp
   LIBRARIES tilesmith_cache)
 
 # The program is its own CUDA driver; see fake_driver.hpp.
@@ -13,7 +14,7 @@ tilesmith_add_tests(quantise_tests SOURCES quantise/api_test.cpp LIBRARIES tiles
 
 tilesmith_add_tests(cache_gpu_tests
   SOURCES runtime/api_gpu_test.cpp runtime/streams_gpu_test.cpp runtime/untuned_gpu_test.cpp
-          runtime/quantised_gpu_test.cpp quantise/api_gpu_test.cpp
+          runtime/quantised_gpu_test.cpp runtime/experts_gpu_test.cpp quantise/api_gpu_test.cpp
   LIBRARIES tilesmith_api CUDA::cudart_static
   LABEL gpu)
 

@@ -3,7 +3,7 @@ tilesmith_add_tests(jit_tests
           strategy/fragments_test.cpp
           strategy/launch_test.cpp strategy/mistakes_test.cpp problem/problem_test.cpp
           strategy/space_test.cpp strategy/strategy_test.cpp problem/target_test.cpp problem/fields_test.cpp
-          compile/toolkit_test.cpp problem/quantised_test.cpp
+          compile/toolkit_test.cpp problem/quantised_test.cpp problem/routing_test.cpp
   LIBRARIES tilesmith_jit)
 tilesmith_add_tests(jit_plan_tests SOURCES launch/plan_test.cpp LIBRARIES tilesmith_jit)
 

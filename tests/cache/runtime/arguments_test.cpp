@@ -188,6 +188,29 @@ TEST(Arguments, PointersThatWouldBeIgnoredAreRefused) {
   Operands with_zeros(&value, &value, &value);
   with_zeros.zero_b = &value;
   EXPECT_THROW(row_major_operands(problem, with_zeros), jit::InputError);
+  const std::int32_t index = 0;
+  std::vector routed(3, Operands(&value, &value, &value));
+  routed[0].offsets = routed[1].a_indices = &index;
+  routed[2].scale_d = &value;
+  for (const Operands& operands : routed)
+    EXPECT_THROW(row_major_operands(problem, operands), jit::InputError);
+}
+
+TEST(Arguments, ExpertsKeepTheirStrideWithoutABatch) {
+  Problem given(6, 4, 8, TILESMITH_BF16);
+  given.experts = 3;
+  given.a_rows = 2;
+  given.gate = TILESMITH_GATE_GELU;
+  given.scale_d = given.interleaved = 1;
+  given.stride_a = 5;
+  EXPECT_EQ(row_major_problem(given).b.stride, 32);
+  given.stride_b = 40;
+  const jit::Problem problem = row_major_problem(given);
+  EXPECT_EQ(jit::describe(problem),
+            "6x4x8 bf16 nn stride_b=40 experts=3 a_rows=2 scale_d=true gate=gelu interleaved=true");
+  EXPECT_EQ(row_major_problem(api_problem(problem)), problem);
+  given.gate = TILESMITH_GATE_FUNCTION + 1;
+  EXPECT_THROW(row_major_problem(given), jit::InputError);
 }
 
 }  // namespace

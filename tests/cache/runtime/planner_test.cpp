@@ -37,7 +37,7 @@ class FakeApi : public ::testing::Test {
     const auto strategy = jit::strategy_from_text(R"(
 name: fake
 operation: gemm
-supports: [alpha_beta, strides, scales, function, b_dtype, group_scales, zero_b]
+supports: [alpha_beta, strides, scales, function, b_dtype, group_scales, zero_b, experts]
 workspace: {scratch: {when: k == 128, bytes: m * 1024}}
 tensor_maps: {map: {of: a, dims: [k, m], box: [32, 8]}}
 launch: {kernel: multiply, grid: [1], block: [32], args: [)" +
@@ -72,6 +72,27 @@ TEST_F(FakeApi, AQueryGivesTheTimesOfAnExactMatchAlone) {
   const Info other = handle.query(Problem(65, 64, 64, TILESMITH_F32));
   EXPECT_EQ(other.match, "nearest");
   EXPECT_EQ(other.time_us + other.vendor_us, 0);
+}
+
+TEST_F(FakeApi, ExpertsNeedTheirOffsetsAndNoExpertMayOverlapD) {
+  Problem problem = square;
+  problem.experts = 4;
+  const Handle handle = handle_with({entry_for(problem, "tuned", "offsets_ptr")});
+  const auto refusal = [&]() -> std::string {
+    return tilesmith_gemm(handle.get(), &problem, &operands, nullptr) == TILESMITH_OK
+               ? ""
+               : tilesmith_last_error();
+  };
+  EXPECT_EQ(refusal(), "the pointer offsets_ptr is null");
+  operands.offsets = static_cast<const std::int32_t*>(operands.d);
+  EXPECT_THAT(refusal(), HasSubstr("overlaps the offsets"));
+  operands.offsets = static_cast<const std::int32_t*>(address(0x804));
+  EXPECT_EQ(refusal(), "");
+  operands.d = address(0x2000 + 4 * 64 * 64 * 4 - 16);
+  EXPECT_THAT(refusal(), HasSubstr("overlaps B"));
+  problem.alpha = 0;
+  operands.a = operands.b = nullptr;
+  EXPECT_EQ(refusal(), "");
 }
 
 TEST_F(FakeApi, ALookUpForetellsThePlanAndCompilesNothing) {
