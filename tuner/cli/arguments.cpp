@@ -46,7 +46,7 @@ void add_problem_flags(CLI::App& command, Arguments& arguments) {
         ->type_name(type)
         ->group("Problem");
   };
-  add("shape", "MxNxK", "D is M x N, and each sum has K terms");
+  add("shape", "MxNxK", "D is M x N, or M x N/2 with a gate, and each sum has K terms");
   add("order", "ORDER", "row (default) or col");
   jit::visit_fields(
       [&]<typename T>(const jit::Field& field, const T&) {
@@ -114,9 +114,9 @@ void add_spaces(CLI::App& command, Arguments& arguments) {
 }
 
 void add_rows(CLI::App& command, Arguments& arguments) {
-  command.add_option(
-      "WORKLOAD", arguments.workload,
-      "A CSV or YAML file, `suite`, `holdout`, `quantised`, `invariant`, or `common` (default)");
+  command.add_option("WORKLOAD", arguments.workload,
+                     "A CSV or YAML file, or built in: common (default), suite, holdout, fused, "
+                     "quantised, experts, invariant");
   add_problem_flags(command, arguments);
   add_groups(command, arguments);
   add_spaces(command, arguments);

@@ -87,7 +87,10 @@ void check_header(const Cells& header) {
       }
       continue;
     }
-    const auto nearest = name.size() >= 4 ? jit::nearest_name(name, field_names()) : std::nullopt;
+    // These are words of their own, however close to `gate`, `experts` or `invariant`.
+    const bool is_word = has({"date", "rate", "state", "expected", "export", "variant"}, name);
+    const auto nearest =
+        name.size() >= 4 && !is_word ? jit::nearest_name(name, field_names()) : std::nullopt;
     if (nearest && !has(header, *nearest) && !has({"shape", "group", "calls"}, *nearest)) {
       throw InputError(
           fmt::format("unknown column '{}'; did you mean '{}'? To have it ignored, name it note_{}",

@@ -122,6 +122,8 @@ std::string canonical_name(std::string_view name) {
       result == "output_dtype") {
     return "out_dtype";
   }
+  if (result == "num_experts" || result == "n_experts" || result == "expert_count")
+    return "experts";
   return result == "batch_size" || result == "batch_count" ? "batch" : result;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cache/choice/distance.hpp"
+#include "jit/base/rounding.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -27,10 +28,13 @@ bool may_be_a_rung(const jit::Problem& problem) { return problem.m > 0 && proble
 jit::Problem resized(jit::Problem problem, Dimension dimension, std::int64_t size) {
   const jit::Problem before = problem;
   problem.*dimension = size;
+  problem.a_rows = jit::ceil_div(before.a_rows * problem.m, before.m);
   for (const jit::Operand operand : jit::kOperands) {
-    std::int64_t& ld = problem.placement(operand).ld;
-    const std::int64_t cols = stored_extent(problem, operand).cols;
-    if (ld == stored_extent(before, operand).cols || ld < cols) ld = cols;
+    auto& [ld, stride, align] = problem.placement(operand);
+    const jit::Extent old = stored_extent(before, operand);
+    const auto [rows, cols] = stored_extent(problem, operand);
+    if (ld == old.cols || ld < cols) ld = cols;
+    if (stride != 0 && (rows != old.rows || cols != old.cols)) stride = rows * ld;
   }
   return problem;
 }

@@ -15,7 +15,8 @@ using Dimension = std::int64_t jit::Problem::*;
 /// A GEMM that is neither empty nor a batch, whose strides would not follow its size.
 bool may_be_a_rung(const jit::Problem& problem);
 
-/// Packed rows stay packed. Padded ones keep their length, as long as that is enough.
+/// Packed rows stay packed. Padded ones keep their length, as long as that is enough. The experts'
+/// matrices are packed if their size changes, and `a_rows` keeps its ratio to m, which is not 0.
 jit::Problem resized(jit::Problem problem, Dimension dimension, std::int64_t size);
 
 /// The rungs that the gap from `size` to twice that needs: three, or none if it is narrow.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <limits>
+#include <map>
 #include <regex>
 #include <set>
 
@@ -29,11 +30,30 @@ std::set<std::int64_t> token_counts(const TokenRange& range, bool between) {
 /// which sums over the rows of two activations: A is transposed, B is not, and k counts them.
 /// `forward_counts` tells that from a forward product whose input is stored transposed.
 Dimension token_dimension(const Problem& problem, const std::set<std::int64_t>& forward_counts) {
+  if (problem.experts > 0) return problem.grouped_k ? &Problem::k : &Problem::m;
   const bool is_gradient =
       problem.layout == jit::Layout::tn &&
       (forward_counts.contains(problem.k) || !forward_counts.contains(problem.m));
   return is_gradient ? &Problem::k : &Problem::m;
 }
+
+/// A token has a row for each expert that it chooses. A product that gathers its rows shows how
+/// many those are, also for the others with its experts and rows.
+class RowsPerToken {
+ public:
+  void learn_from(const Problem& p) {
+    if (p.experts > 0 && p.a_rows > 0 && p.m % p.a_rows == 0)
+      known_[{p.experts, p.m}] = p.m / p.a_rows;
+  }
+
+  [[nodiscard]] std::int64_t of(const Problem& p, Dimension dimension) const {
+    const auto found = known_.find({p.experts, p.*dimension});
+    return found == known_.end() ? 1 : found->second;
+  }
+
+ private:
+  std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> known_;
+};
 
 }  // namespace
 
@@ -59,12 +79,14 @@ std::vector<WorkloadRow> over_token_range(std::vector<WorkloadRow> rows, const T
   std::set<std::int64_t> forward_counts;
   std::set<std::string> listed;
   std::vector<WorkloadRow> layers;
+  RowsPerToken rows_per_token;
   for (WorkloadRow& row : rows) {
     row.calls = 1;
     if (!may_be_a_rung(row.problem)) continue;
     if (row.problem.layout != jit::Layout::tn) forward_counts.insert(row.problem.m);
     listed.insert(jit::describe(row.problem));
     layers.push_back(row);
+    rows_per_token.learn_from(row.problem);
   }
   if (layers.empty()) {
     throw jit::InputError(
@@ -78,8 +100,10 @@ std::vector<WorkloadRow> over_token_range(std::vector<WorkloadRow> rows, const T
     const Dimension dimension = range.dimension != nullptr
                                     ? range.dimension
                                     : token_dimension(layer.problem, forward_counts);
+    const std::int64_t each =
+        range.dimension != nullptr ? 1 : rows_per_token.of(layer.problem, dimension);
     for (const std::int64_t count : dimension == &Problem::k ? deep : wide) {
-      const Problem problem = jit::completed(resized(layer.problem, dimension, count));
+      const Problem problem = jit::completed(resized(layer.problem, dimension, count * each));
       if (listed.insert(jit::describe(problem)).second) rows.push_back({layer.group, problem});
     }
     if (rows.size() > limits::kProblems) {

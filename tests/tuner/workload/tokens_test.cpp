@@ -55,6 +55,18 @@ TEST(Tokens, PackedRowsStayPackedWhereTheyCountTheTokens) {
             (Texts{"8x16x4 f32 nn ldb=20", "8x32x4 f32 nn"}));
 }
 
+TEST(Tokens, AGatheredProductShowsHowManyExpertsEachChooses) {
+  EXPECT_EQ(added({{{"shape", "32x8x4"}, {"experts", "6"}, {"a_rows", "8"}},
+                   {{"shape", "32x4x8"}, {"experts", "6"}},
+                   {{"shape", "4x8x32"}, {"experts", "6"}, {"grouped_k", "1"}, {"layout", "tn"}},
+                   {{"shape", "32x4x8"}, {"experts", "5"}}},
+                  "3"),
+            (Texts{"12x8x4 f32 nn experts=6 a_rows=3", "12x4x8 f32 nn experts=6",
+                   "4x8x12 f32 tn experts=6 grouped_k=true", "3x4x8 f32 nn experts=5"}));
+  EXPECT_EQ(added({{{"shape", "8x9x4"}, {"experts", "2"}}}, "n=16"),
+            Texts{"8x16x4 f32 nn experts=2"});
+}
+
 TEST(Tokens, BadRangesAreRefused) {
   for (const char* text :
        {"", "0-8", "8-4", "-8", "1-", "1-4k", "1,4096", "x=1-8", "1-9999999999"}) {

@@ -10,6 +10,7 @@
 #include "jit/base/error.hpp"
 #include "jit/base/text_file.hpp"
 #include "tests/cache/fixtures.hpp"
+#include "tuner/workload/csv_workload.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -151,7 +152,21 @@ TEST(Workload, BuiltInNames) {
   const std::vector<WorkloadRow> quantised = read_workload("quantised");
   ASSERT_EQ(quantised.size(), 40U);
   EXPECT_EQ(jit::describe(quantised[0].problem), "1x6144x4096 bf16 nt scale_b=group128 b_dtype=i4");
+  const std::vector<WorkloadRow> experts = read_workload("experts");
+  ASSERT_EQ(experts.size(), 58U);
+  EXPECT_EQ(jit::describe(experts[56].problem),
+            "32768x1536x2048 bf16 nt experts=128 a_rows=4096 gate=silu");
   EXPECT_THROW(read_workload("suit"), jit::InputError);
+}
+
+TEST(CsvWorkload, OrdinaryWordsAreNotTakenForMisspeltFields) {
+  std::ostringstream warnings;
+  const auto rows = parse_csv_workload(
+      "shape,dtype,Num Experts,date,variant,expected\n8x8x8,f16,4,May,b,7\n", "w.csv", warnings);
+  EXPECT_EQ(jit::describe(rows.at(0).problem), "8x8x8 f16 nn experts=4");
+  EXPECT_NE(warnings.str().find("3 columns left out"), std::string::npos) << warnings.str();
+  EXPECT_THROW(parse_csv_workload("shape,dtype,gated\n8x8x8,f16,yes\n", "w.csv", warnings),
+               jit::InputError);
 }
 
 TEST(CsvWorkload, ReadsAsSpreadsheetsSaveIt) {
