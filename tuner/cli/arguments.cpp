@@ -116,7 +116,7 @@ void add_spaces(CLI::App& command, Arguments& arguments) {
 void add_rows(CLI::App& command, Arguments& arguments) {
   command.add_option("WORKLOAD", arguments.workload,
                      "A CSV or YAML file, or built in: common (default), suite, holdout, fused, "
-                     "quantised, experts, invariant");
+                     "quantised, experts, invariant, emulated");
   add_problem_flags(command, arguments);
   add_groups(command, arguments);
   add_spaces(command, arguments);
