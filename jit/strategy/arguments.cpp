@@ -32,7 +32,8 @@ bool is_struct(const YamlNode& node) {
 ArgumentReader::ArgumentReader(const YamlNode& structs, Program& program) : program_(program) {
   if (program.is_gemm && !program.names.contains("epilogue")) structs_["epilogue"] = &epilogue();
   for (const YamlNode& entry : structs.entries()) {
-    if (!is_identifier(entry.key) || program.names.contains(entry.key)) {
+    const bool taken = program.names.contains(entry.key) && !program.yielding.contains(entry.key);
+    if (!is_identifier(entry.key) || taken) {
       entry.fail_at_key(fmt::format("'{}' is taken or is not a name; choose another", entry.key));
     }
     if (!is_struct(entry)) entry.fail("a struct lists its members, as in {data: a, ld: lda}");

@@ -120,8 +120,10 @@ class DerivedReader {
     if (depth > limits::kExpressionDepth) entry.fail("too long a chain of derived names");
     Program& program = definition_.program;
     for (const std::string& used : program.names_in({entry.scalar(), entry.place})) {
-      // A name that is taken is reported as that, where it is derived.
-      if (!program.names.contains(used)) read(used, depth + 1);
+      // A name that is taken is reported as that, where it is derived. One that yields has the
+      // strategy's meaning everywhere but in its own definition.
+      const bool yields = program.yielding.contains(used) && !started_.contains(used);
+      if (yields || !program.names.contains(used)) read(used, depth + 1);
     }
     const Expression value = read_expression(entry, program);
     if (!is_number(value.type) && value.type != Type::string) {

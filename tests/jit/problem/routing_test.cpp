@@ -124,7 +124,7 @@ TEST(Routing, OnlyWhatTheRowsCanReachIsMoved) {
 
 TEST(Routing, ItsNamesYieldToAStrategysOwn) {
   const StrategyPtr strategy = strategy_of(
-      "parameters: {gate: [7], interleaved: [1]}\n"
+      "parameters: {interleaved: [1]}\nstructs: {gate: [a, m]}\n"
       "derived: {a_rows: experts + 1, experts: 3, grouped_k: 5, scale_d: 6, offsets_ptr: 2}\n"
       "workspace: {a_indices_ptr: {bytes: 4}, scale_d_ptr: {bytes: 4}}\n"
       "applies: [a_rows == 4, offsets_ptr == 2]");
