@@ -1,5 +1,5 @@
-"""An ordinary float32 PyTorch model that knows nothing of tilesmith. It prints the time of a forward
-pass and of a training step, and their errors against the same model in float64. Compare
+"""An ordinary float32 PyTorch model that knows nothing of tilesmith. It prints the time of its
+output and of its gradients, and their errors against the same model in float64. Compare
 
     python plain_f32_model.py
     tilesmith run --f32 emulated --fixed -- python plain_f32_model.py

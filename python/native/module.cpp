@@ -187,6 +187,10 @@ void bind_call(nb::module_& module) {
            "gate"_a = "none", "interleaved"_a = false)
       .def_static("from_fields", call_from, "fields"_a)
       .def("make_invariant", [](Call& call) { call.problem.invariant = 1; })
+      .def("emulate_f32",
+           [](Call& call) {
+             if (call.problem.dtype == TILESMITH_F32) call.problem.dtype = TILESMITH_F32_EMULATED;
+           })
       .def("fields", fields_of)
       .def("addresses", addresses_of)
       .def_ro("shape", &Call::shape)

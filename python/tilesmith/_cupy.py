@@ -79,6 +79,7 @@ def matmul(
     tf32: bool,
     routing: Routing | None = None,
     invariant: bool = False,
+    emulated: bool = False,
 ) -> cupy.ndarray:
     offs, a_indices, scale_d, gate, interleaved = routing or Routing()
     with a.device:
@@ -111,6 +112,8 @@ def matmul(
         )
         if invariant:
             call.make_invariant()
+        if emulated and routing is None:
+            call.emulate_f32()
         plan = _cache.plan(call)
         if _workload.recordings:
             _workload.note(call)

@@ -3,6 +3,7 @@
 from typing import Any, Literal, TypeVar
 
 from tilesmith._packed import PackedWeight
+from tilesmith._problem import F32, is_emulated
 from tilesmith._routing import Gate, gate_routing
 
 Array = TypeVar("Array")
@@ -41,6 +42,7 @@ def matmul(
     function: str | None = None,
     out_dtype: object = None,
     tf32: bool = False,
+    f32: F32 = "native",
     invariant: bool = False,
 ) -> Array:
     """function(activation(alpha * scale_a * scale_b * a @ b + beta * c + bias)).
@@ -50,8 +52,9 @@ def matmul(
 
     `bias` has a value for each column. A scale is float32: one value, or one for each row of `a`
     or column of `b`. `function` is CUDA source that defines `__device__ float epilogue(float x)`.
-    `c` may be `out`. `tf32` lets float32 inputs be multiplied as tf32. With `invariant`, a row's
-    bits depend neither on how many rows `a` has nor on the others.
+    `c` may be `out`. `tf32` lets float32 inputs be multiplied as tf32, and `f32="emulated"` on the
+    tensor cores with no loss of accuracy. With `invariant`, a row's bits depend neither on how many
+    rows `a` has nor on the others.
 
     With a `gate`, the result has half of b's columns: gate(x) * y, where x is in the first half of
     the product and y in the second, or with `interleaved` in the even and the odd columns. The gate
@@ -61,6 +64,9 @@ def matmul(
     those of blocks: each then has its matrix's shape, with k / 128 for k, and may also have one
     entry for 128 rows of `a` or columns of `b`.
     """
+    emulated = is_emulated(f32)
+    if emulated and tf32:
+        raise ValueError('tf32 and f32="emulated" are two ways to multiply float32; ask for one')
     routing = gate_routing(gate, interleaved)
     if routing is not None and c is not None:
         raise ValueError("a gate takes no c")
@@ -80,5 +86,6 @@ def matmul(
         tf32,
         routing,
         invariant,
+        emulated,
     )
     return result

@@ -1,11 +1,13 @@
 """A multiplication, without its data."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from tilesmith import _native
 
 PACKED = -1
+
+F32 = Literal["native", "emulated"]
 
 # tilesmith's names for the types, and those of NumPy, CuPy and PyTorch.
 ARRAY_TYPES = {ours: theirs for ours, (theirs, _) in _native.TYPES.items() if theirs}
@@ -19,6 +21,12 @@ _NAMES = {theirs: ours for ours, theirs in ARRAY_TYPES.items()} | {
     "fp4_e2m1": "e2m1",
 }
 DEFAULT_OUT_DTYPES = {name: result for name, (_, result) in _native.TYPES.items()}
+
+
+def is_emulated(f32: F32) -> bool:
+    if f32 not in ("native", "emulated"):
+        raise ValueError(f'f32 is {f32!r}; it must be "native" or "emulated"')
+    return f32 == "emulated"
 
 
 def dtype_name(dtype: object) -> str:

@@ -7,16 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tilesmith import _cache, _cublas, _native
+from tilesmith._problem import F32, is_emulated
 from tilesmith._summary import Summary
 
 
-def enable(*, fixed: bool = False, check: bool = False, invariant: bool = False) -> None:
+def enable(
+    *, fixed: bool = False, check: bool = False, invariant: bool = False, f32: F32 = "native"
+) -> None:
     """Serves the cuBLAS calls of PyTorch, CuPy and others from the cache. Call it before importing
     them; afterwards it raises `tilesmith.Error`.
 
     The arguments are the flags of `tilesmith run`. Under that command, and when called a second
     time, it changes nothing, and so raises `tilesmith.Error` if it would have to add `invariant`.
     """
+    emulated = is_emulated(f32)
     if _cublas.library() is not None:
         if invariant and os.environ.get("TILESMITH_INVARIANT", "") in ("", "0"):
             raise _native.Error(
@@ -33,6 +37,8 @@ def enable(*, fixed: bool = False, check: bool = False, invariant: bool = False)
         os.environ["TILESMITH_CUBLAS"] = "check" if check else "fixed"
     if invariant:
         os.environ["TILESMITH_INVARIANT"] = "1"
+    if emulated:
+        os.environ["TILESMITH_F32"] = f32
     if _cache.directory() is not None:
         _cublas.open_cache(_cache.directory())
 

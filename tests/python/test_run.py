@@ -81,6 +81,7 @@ def test_mistakes_are_refused_before_the_program_starts(tmp_path):
         ([], "a program is needed"),
         (["--tune", "--budget", "soon", "--", "sh", script], "--budget soon"),
         (["--budget", "5s", "--", "sh", script], "--tune"),
+        (["--f32", "fast", "--", "sh", script], "--f32"),
         (["--tuen", "--", "sh", script], "--tuen"),
         (["--summary", tmp_path / "no" / "folder", "--", "sh", script], "cannot write"),
         (["--summary", script, "--", "sh", script], "name another"),
@@ -237,6 +238,19 @@ print(tilesmith.summary().passed_on)
     assert enabled(tmp_path, code).stdout == "{'not_invariant': 1}\n"
     late = enabled(tmp_path, "tilesmith.enable()\ntilesmith.enable(invariant=True)")
     assert "already being served without invariance" in late.stderr
+
+
+def test_f32_is_emulated_on_request_and_large_products_are_served_untuned(tmp_path):
+    code = f"""
+module = ctypes.CDLL({str(STAND_INS / "libstand_in_module_13.so")!r})
+print(module.multiply_in(F32 := 0, 1024, 1024, 1024), module.multiply_in(F32, 8, 16, 32))
+"""
+    run = Run(tmp_path, python(code), "--f32", "emulated", "--fixed")
+    assert (run.out, run.summary["warning"]) == ("0 1\n", "")
+    assert [row["problem"]["dtype"] for row in run.summary["problems"]] == ["f32_emulated"] * 2
+    assert Run(tmp_path, python(code), "--fixed").out == "1 1\n"
+    first = "tilesmith.enable(f32='emulated', fixed=True)"
+    assert enabled(tmp_path / "cache", first + code).stdout == "0 1\n"
 
 
 def test_enable_says_when_it_is_too_late(tmp_path):

@@ -19,7 +19,7 @@ _ARGUMENTS = (
 )
 _REQUIRED = _ARGUMENTS.count(",") + 1
 # Exported programs may lack these, and the dispatcher leaves out those at their defaults.
-_OPTIONS = "bool invariant=False"
+_OPTIONS = "bool invariant=False, bool emulated=False"
 
 
 def matmul(
@@ -38,8 +38,9 @@ def matmul(
     tf32: bool,
     routing: Routing | None = None,
     invariant: bool = False,
+    emulated: bool = False,
 ) -> Tensor:
-    if routing is not None:
+    if routing is not None:  # No kernel emulates these, and true f32 is as accurate.
         epilogue = (bias, scale_a, scale_b, alpha, activation, function)
         return _routed(a, b, out, *epilogue, out_dtype, tf32, routing, invariant)
     if isinstance(b, PackedWeight):
@@ -49,21 +50,22 @@ def matmul(
     arrays = (b, out, c, bias, scale_a, scale_b)
     dtype = "" if out_dtype is None else dtype_name(out_dtype)
     rest = (c, bias, scale_a, scale_b, alpha, beta, activation, function, dtype, tf32)
+    options = (invariant, emulated)
     if _launch.has_tangent(a, *arrays):
         raise NotImplementedError("tilesmith.matmul has no forward-mode derivative")
     if _launch.is_traced(a, *arrays):
         _launch.check_tensors(_ARRAY_NAMES, arrays)
         if out is None:
-            result: Tensor = torch.ops.tilesmith.matmul.default(a, b, *rest, invariant)
+            result: Tensor = torch.ops.tilesmith.matmul.default(a, b, *rest, *options)
             return result
         if not _launch.needs_grad(a, *arrays):
-            torch.ops.tilesmith.matmul_into.default(a, b, *rest, out, invariant)
+            torch.ops.tilesmith.matmul_into.default(a, b, *rest, out, *options)
             return out
     elif not _launch.needs_grad(a, *arrays):
-        return _multiply(a, b, *rest, invariant, out)
+        return _multiply(a, b, *rest, *options, out)
     if out is not None:
         raise ValueError("out= has no gradient; leave it out, or use torch.no_grad()")
-    return _differentiable(a, b, *rest, invariant)
+    return _differentiable(a, b, *rest, *options)
 
 
 def _routed(
@@ -118,6 +120,7 @@ def _multiply(
     out_dtype: str,
     tf32: bool,
     invariant: bool = False,
+    emulated: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
     arrays = (capsule(a), capsule(b), capsule(out), capsule(c), capsule(bias))
@@ -125,6 +128,8 @@ def _multiply(
     call = _native.Call(*arrays, *scales, alpha, beta, activation, function, out_dtype, tf32)
     if invariant:
         call.make_invariant()
+    if emulated:
+        call.emulate_f32()
     return _launch.run(call, a, out)
 
 
@@ -150,6 +155,7 @@ def _fake(a: Tensor, b: Tensor, *rest: Any) -> Tensor:
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     a, b, c, bias, scale_a, scale_b, *settings = inputs[:_REQUIRED]
     ctx.alpha, ctx.beta, ctx.activation, function, _, ctx.tf32 = settings
+    _, ctx.emulated = inputs[_REQUIRED:]
     ctx.is_plain = not function and scale_a is None and scale_b is None
     ctx.c_shape, ctx.bias_shape = (None if x is None else x.shape for x in (c, bias))
     # ReLU's slope shows in its output. The others need their input, which is computed again.
@@ -162,7 +168,8 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 def _product(
     ctx: Any, a: Tensor, b: Tensor, c: Any = None, bias: Any = None, dtype: Any = None
 ) -> Tensor:
-    return matmul(a, b, None, c, bias, None, None, ctx.alpha, ctx.beta, "none", "", dtype, ctx.tf32)
+    epilogue = (c, bias, None, None, ctx.alpha, ctx.beta, "none", "", dtype)
+    return matmul(a, b, None, *epilogue, ctx.tf32, emulated=ctx.emulated)
 
 
 def _through_activation(ctx: Any, saved: tuple[Any, ...], grad: Tensor) -> Tensor:

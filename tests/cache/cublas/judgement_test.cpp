@@ -35,7 +35,9 @@ TEST(Policy, AnUntunedKernelPaysOnLargeUnalignedRowsOnly) {
 
 TEST(Policy, UntunedEmulationPaysWhereEachElementIsInManyProducts) {
   const auto pays = [](std::int64_t m, std::int64_t n, std::int64_t k, int arch = 90) {
-    return pays_untuned(linear(m, n, k, jit::DType::f32_emulated), jit::typical_device(arch));
+    jit::Problem problem = linear(m, n, k, jit::DType::f32);
+    problem.dtype = jit::DType::f32_emulated;
+    return pays_untuned(problem, jit::typical_device(arch));
   };
   EXPECT_TRUE(pays(1024, 1024, 1024));
   EXPECT_TRUE(pays(8192, 768, 256));
