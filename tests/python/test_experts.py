@@ -406,6 +406,7 @@ def test_the_benchmark_runs_every_kind_of_row(gpu, monkeypatch, tmp_path, capsys
     monkeypatch.setattr(torch, "_scaled_grouped_mm", lambda *x, **y: 2 * scaled_grouped_mm(*x, **y))
     assert time_experts.main([*flags, "--group", "fp8_decode"]) == 1
     assert "differs" in capsys.readouterr().err
+    assert {group for group, _ in time_experts.read_workload(time_experts.WORKLOAD)} >= set(groups)
 
 
 def test_the_command_reads_recorded_problems():
