@@ -213,7 +213,7 @@ def test_a_missing_gradient_is_an_error():
 
 def test_the_operators_pass_pytorchs_checks():
     ops, opcheck, offs = torch.ops.tilesmith, torch.library.opcheck, OFFS + 1
-    rest = (None, None, None, None, 1.0, "none", "none", False, "", "", False, True)
+    rest = (None, None, None, None, 1.0, "none", "none", False, "", "", False, True, False)
     arguments = (leaf(4, 2), leaf(3, 2, 4), leaf(3, 4), None, None, offs, INDICES, *rest)
     opcheck(ops.routed_matmul.default, arguments)
     opcheck(
