@@ -10,6 +10,7 @@
 #include "jit/problem/target.hpp"
 #include "jit/strategy/definition.hpp"
 #include "jit/strategy/source_scan.hpp"
+#include "jit/strategy/sum_order.hpp"
 
 namespace tilesmith::jit {
 namespace {
@@ -155,9 +156,7 @@ CompileJob make_compile_job(const Strategy& strategy, const Configuration& confi
       .headers = sources.headers,
       .options = compile_options(target),
   };
-  // The compiler fuses a product with a sum in one kernel and not in the next, and rounds
-  // otherwise.
-  if (problem.invariant) job.options.emplace_back("--fmad=false");
+  if (problem.invariant) job.options.emplace_back(kUnfusedOption);
   if (problem.function != nullptr) {
     job.headers[kFunctionHeader] = with_bracketed_includes(problem.function->source);
   }

@@ -11,6 +11,7 @@
 #include "jit/problem/device.hpp"
 #include "jit/problem/target.hpp"
 #include "jit/strategy/source_scan.hpp"
+#include "jit/strategy/sum_order.hpp"
 #include "tuner/compile/compile_worker.hpp"
 
 namespace tilesmith::tuner {
@@ -59,7 +60,7 @@ jit::CompileJob job_for(const jit::Problem& problem, std::string_view kernel, in
   jit::Device device;
   device.arch = arch;
   const bool has_function = problem.function != nullptr;
-  return {
+  jit::CompileJob job{
       .name = "caller_of_epilogue.cu",
       .source = fmt::format(kPrelude, jit::type_headers(problem), info_of(problem.dtype).cuda_name,
                             info_of(problem.out_dtype).cuda_name,
@@ -69,6 +70,8 @@ jit::CompileJob job_for(const jit::Problem& problem, std::string_view kernel, in
       .headers = {{std::string(kFunctionFile),
                    has_function ? jit::with_bracketed_includes(problem.function->source) : "\n"}},
       .options = jit::compile_options(jit::usable_target("", device, jit::nvrtc_architectures()))};
+  if (problem.invariant) job.options.emplace_back(jit::kUnfusedOption);
+  return job;
 }
 
 std::string with_file_name(std::string log, const std::string& name) {
@@ -84,10 +87,10 @@ std::string with_file_name(std::string log, const std::string& name) {
 template <typename Compile>
 const std::string& compile_once(const jit::Problem& problem, std::string_view kernel, int arch,
                                 const Compile& compile) {
-  static std::map<std::tuple<const jit::Function*, std::string, int>, Build> known;
+  static std::map<std::tuple<const jit::Function*, std::string, int, bool>, Build> known;
   static std::mutex mutex;
   const jit::CompileJob job = job_for(problem, kernel, arch);
-  const std::tuple key(problem.function, job.source, arch);
+  const std::tuple key(problem.function, job.source, arch, problem.invariant);
   const std::scoped_lock lock(mutex);
   if (!known.contains(key)) known.emplace(key, compile(job));
   const Build& build = known.at(key);

@@ -7,6 +7,7 @@ tilesmith_add_tests(gpu_tests LABEL gpu
   LIBRARIES gpu_test_main random_cases tilesmith_bench tilesmith_workload)
 
 tilesmith_add_tests(gpu_host_tests
-  SOURCES function_test.cpp planning_test.cpp process_test.cpp quantised_checks_test.cpp
+  SOURCES invariance_planning_test.cpp
+          function_test.cpp planning_test.cpp process_test.cpp quantised_checks_test.cpp
           routed_checks_test.cpp
   LIBRARIES random_cases tilesmith_gpu tilesmith_workload)
