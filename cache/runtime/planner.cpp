@@ -8,6 +8,7 @@
 #include "jit/base/hash.hpp"
 #include "jit/launch/driver.hpp"
 #include "jit/strategy/launch.hpp"
+#include "jit/strategy/sum_order.hpp"
 
 namespace tilesmith::cache {
 namespace {
@@ -198,10 +199,21 @@ class Planner::Making {
     return {kernel, module_of(*kernel.image), key_.problem, device_};
   }
 
+  /// Other strategies may take the same problem without invariance, so the cause is worth naming.
+  void explain_lack_of_order() const {
+    const jit::StrategyPtr canonical = jit::canonical_strategy(key_.problem, device_);
+    if (!canonical) return;
+    if (const auto why = jit::why_not_applicable(*canonical, key_.problem, device_)) {
+      throw jit::Error(fmt::format("only {}'s order of sums can serve {}, and {}", canonical->name,
+                                   jit::describe(key_.problem), *why));
+    }
+  }
+
   /// The generic kernel was compiled ahead of time, so it would leave a user's function out.
   jit::Plan generic_plan(const jit::Kernel& generic) {
     const auto lack = jit::why_not_applicable(*generic.strategy, key_.problem, device_);
     if (!lack) return plan_with(generic);
+    if (key_.problem.invariant) explain_lack_of_order();
     if (refused_by_compiler_ && key_.problem.function != nullptr) {
       throw jit::InputError("problem.function does not compile:\n" + build_failure_);
     }

@@ -244,6 +244,9 @@ TEST_F(FakeApi, AnInvariantProblemFailsRatherThanTakeAnotherKernel) {
   FakeDriver::last_launch = {};
   EXPECT_THAT([&] { run(handle, problem); },
               ::testing::ThrowsMessage<Error>(HasSubstr("bytes of workspace")));
+  problem.a_rows = 8;  // Only portable strategies gather such rows.
+  EXPECT_THAT([&] { static_cast<void>(handle.plan(problem)); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("only wgmma's order of sums can serve")));
   EXPECT_EQ(FakeDriver::last_launch.image, "");
 }
 
