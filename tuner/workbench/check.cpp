@@ -107,11 +107,13 @@ std::vector<Fields> completions_of(const Fields& given) {
   vary("layout", {jit::kLayoutNames.begin(), jit::kLayoutNames.end()});
   vary("out_dtype", {"", "f32", "f16"});
   vary("shape", {"2048x2048x2048", "16x4096x4096", "1x4096x4096", "64x64x64", "1023x1025x1027"});
-  const std::size_t unquantised = choices.size();
-  for (const Fields& quantised : {Fields{{"b_dtype", "i4"}, {"scale_b", "group128"}},
-                                  Fields{{"scale_a", "group128"}, {"scale_b", "block128"}}}) {
-    for (std::size_t i = 0; i < unquantised; ++i)
-      choices.emplace_back(choices[i]).insert(quantised.begin(), quantised.end());
+  const std::size_t plain = choices.size();
+  for (const Fields& special :
+       {Fields{{"b_dtype", "i4"}, {"scale_b", "group128"}},
+        Fields{{"scale_a", "group128"}, {"scale_b", "block128"}}, Fields{{"experts", "8"}},
+        Fields{{"experts", "8"}, {"grouped_k", "true"}}, Fields{{"gate", "silu"}}}) {
+    for (std::size_t i = 0; i < plain; ++i)
+      choices.emplace_back(choices[i]).insert(special.begin(), special.end());
   }
   return choices;
 }

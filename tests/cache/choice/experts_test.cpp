@@ -73,6 +73,16 @@ TEST(Experts, AGatheredLengthBetweenTwoWinnersReadsOnlyItsWeight) {
   EXPECT_EQ(near.front().problem, problems[4]);
 }
 
+TEST(Experts, AnExportedWinnerIsReadBackWhole) {
+  jit::Problem problem = grouped(96, 32, 12);
+  problem.b.stride += 64;
+  problem.gate = jit::Gate::gelu_tanh;
+  problem.interleaved = problem.scale_d = true;
+  Entry entry = entries_for({grouped(96, 32)}).front();
+  entry.problem = problem;
+  EXPECT_EQ(parse_shipped(shipped_line(entry), "export.jsonl").at(0).problem, problem);
+}
+
 TEST(Experts, TheGenericKernelTakesEachKindWithArgumentsOfTheRightSizes) {
   std::vector<jit::Problem> problems;
   for (const auto& [dtype, out] : {std::pair{jit::DType::bf16, jit::DType::bf16},
