@@ -41,9 +41,10 @@ __device__ T through_gate(T x, T y) {
   if constexpr (kGate == Gate::function) {
     return epilogue(x, y);
   } else {
-    constexpr auto kKind = kGate == Gate::silu   ? Activation::silu
-                           : kGate == Gate::gelu ? Activation::gelu
-                                                 : Activation::gelu_tanh;
+    constexpr auto kKind = kGate == Gate::silu        ? Activation::silu
+                           : kGate == Gate::gelu      ? Activation::gelu
+                           : kGate == Gate::gelu_tanh ? Activation::gelu_tanh
+                                                      : Activation::none;
     return activated_by<kKind>(x) * y;
   }
 }
