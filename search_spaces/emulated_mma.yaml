@@ -6,8 +6,6 @@ include: emulated/parts.yaml
 label: [BLOCK_M, TILE_N, STAGE_K]
 applies:
   - device.arch >= 80
-  # Over a shorter k, true f32 gathers less error than the tensor cores' truncation makes.
-  - k >= 128
 
 parameters:
   BLOCK_M: [32, 64, 128]

@@ -5,15 +5,12 @@ source: emulated_wgmma.cu
 target: sm_90a
 include: emulated/parts.yaml
 label: [BLOCK_M, TILE_N, TILE_K]
-applies:
-  # Over a shorter k, true f32 gathers less error than the tensor cores' truncation makes.
-  - k >= 256
 
 parameters:
   BLOCK_M: [128, 64]     # 64 rows for each consumer warpgroup.
-  TILE_N: [32, 48, 64, 72, 80, 96, 112, 128, 136, 144]
+  TILE_N: [32, 48, 64, 72, 80, 96, 112]  # Any wider, and three sets of sums leave too few registers.
   CLUSTER: [1, 2]        # Blocks that share a tile of B by multicast.
-  TILE_K: [32, 64, 128]  # The k that the tensor cores sum before it moves to true f32.
+  TILE_K: [32, 64]       # The k that the tensor cores sum before it moves to true f32.
   STAGE_K: [32, 64]
   SPLIT_K: [1, 2, 3, 4, 6, 8, 16, 32, 64]
   GROUP: [8, 4, 16]      # Tiles along m that are numbered together.
@@ -37,7 +34,7 @@ derived:
   L2_BYTES_PER_CLOCK: 48
   STORED_PER_CLOCK: 12
   STAGE_CLOCKS: 40 if STAGES > 2 else 400
-  RUN_CLOCKS: 30
+  RUN_CLOCKS: 30 + TILE_N
   MMA_CLOCKS: 6 * CONSUMERS * TILE_N / 2
   SHARED_CLOCKS: 6 * CONSUMERS * (64 + TILE_N) / 4
   LOAD_CLOCKS: (BLOCK_M + TILE_N / CLUSTER) * 96 / L2_BYTES_PER_CLOCK
@@ -49,10 +46,7 @@ derived:
   MULTIPLY_NS: ceil_div(TILES * SPLIT_K, AT_ONCE) * TILE_CLOCKS * NS_PER_100_CLOCKS / 100
 
 constraints:
-  # A thread has the registers.
-  - HELD <= (192 if CONSUMERS == 2 else 216)
   # A run is whole stages, and the ring has one to fill while another is multiplied.
   - STAGE_K <= TILE_K and STAGES >= 2
   # Longer runs truncate more, which only the longer sums of true f32 make up for.
-  - TILE_K == 32 or 4 * k >= TILE_K * TILE_K * SPLIT_K
-  - TILE_K <= 64 or not SPLITS and TILES >= AT_ONCE
+  - TILE_K == 32 or k >= 4096 * SPLIT_K

@@ -2,8 +2,8 @@
 // of the workspace that `split_operands` filled, so only D has edges.
 //
 // The tensor cores truncate as they add. So the high parts' products go into true f32 sums after
-// every instruction. The corrections are 256 times smaller, and stay in sums of their own to the
-// end.
+// every instruction. The corrections are 256 times smaller, and stay longer in sums of their own,
+// which also take what that rounding left out.
 #include "common/mma.cuh"
 #include "common/strip.cuh"
 #include "emulated/split.cuh"
@@ -57,7 +57,8 @@ __device__ inline void multiply_step(Sums& sums, Sums& corrections, const Stage&
     for (int c = 0; c < kCorrections; ++c)
       add_products(corrections[i], correction_of_a(c), correction_of_b(c));
 #pragma unroll
-    for (int j = 0; j < 4 * kAcross; ++j) sums[i][j / 4][j % 4] += run[j / 4][j % 4];
+    for (int j = 0; j < 4 * kAcross; ++j)
+      corrections[i][j / 4][j % 4] += add_keeping_rest(sums[i][j / 4][j % 4], run[j / 4][j % 4]);
   }
 }
 
@@ -92,11 +93,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int k = 0; k < kStageK; k += kStepK)
       multiply_step(sums, corrections, stages[block % STAGES], row, col, k);
-  }
-  for_each_fragment<Walk::rows>(sums, [&](float(&four)[4], int i, int j) {
+    if ((block + 1) % (kSpanK / kStageK) != 0 && block + 1 < blocks) continue;
+    for_each_fragment<Walk::rows>(sums, [&](float(&four)[4], int i, int j) {
 #pragma unroll
-    for (int e = 0; e < 4; ++e) four[e] = corrected(four[e], corrections[i][j][e]);
-  });
+      for (int e = 0; e < 4; ++e) take_in(four[e], corrections[i][j][e]);
+    });
+  }
   release_next_kernel();
   __syncthreads();  // The strips lie over the stages.
   store_fragments(stages, sums, split, epilogue.with_scalars(),

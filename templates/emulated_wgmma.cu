@@ -2,8 +2,8 @@
 // of the workspace that `split_operands` filled, so only D has edges.
 //
 // The tensor cores truncate as they add. So the high parts' products go into true f32 sums after
-// every TILE_K of k. The corrections are 256 times smaller, and stay in sums of their own to the
-// end.
+// every TILE_K of k, and the next run starts from what that rounding left out. The corrections are
+// 256 times smaller, and stay longer in sums of their own.
 #include "common/barrier.cuh"
 #include "common/strip.cuh"
 #include "common/wgmma.cuh"
@@ -107,36 +107,48 @@ class Multiplier {
 
   __device__ void sum_tile(Sums& sums, int runs) {
     Sums run = {}, corrections = {};
+#pragma unroll 1
+    for (int left = runs; left > 0; left -= kSpanK / TILE_K)
+      sum_span(sums, run, corrections, min(left, kSpanK / TILE_K));
+  }
+
+ private:
+  __device__ void sum_span(Sums& sums, Sums& run, Sums& corrections, int runs) {
     pin_registers(corrections);
 #pragma unroll 1
     for (int done = 0; done < runs; ++done) {
       pin_registers(run);
 #pragma unroll
-      for (int k = 0; k < TILE_K; k += kStageK) take_stage(run, corrections, k > 0, done + k > 0);
+      for (int k = 0; k < TILE_K; k += kStageK) take_stage(run, corrections, done + k > 0);
       pin_registers(run);
 #pragma unroll
-      for (int i = 0; i < TILE_N / 2; ++i) sums[i] += run[i];
+      for (int i = 0; i < TILE_N / 2; ++i) {
+        const float rest = add_keeping_rest(sums[i], run[i]);
+        if (isfinite(sums[i])) run[i] = rest;
+      }
     }
     wgmma_wait<0>();
     free_previous();
     pin_registers(corrections);
 #pragma unroll
-    for (int i = 0; i < TILE_N / 2; ++i) sums[i] = corrected(sums[i], corrections[i]);
+    for (int i = 0; i < TILE_N / 2; ++i) {
+      corrections[i] += run[i];
+      run[i] = 0;
+      take_in(sums[i], corrections[i]);
+    }
   }
 
- private:
   /// On return `run` is complete, and the last corrections keep the tensor cores busy.
-  __device__ void take_stage(Sums& run, Sums& corrections, bool run_goes_on, bool holds_previous) {
+  __device__ void take_stage(Sums& run, Sums& corrections, bool holds_previous) {
     constexpr int kBeforeWaiting = 3;
     const auto correct = [&](int begin, int end) {
 #pragma unroll
-      for (int i = begin; i < end; ++i)
-        issue(corrections, correction_of_a(i), correction_of_b(i), true);
+      for (int i = begin; i < end; ++i) issue(corrections, correction_of_a(i), correction_of_b(i));
       wgmma_commit();
     };
     ring_.full().wait(ring_.lap);
     wgmma_begin();
-    issue(run, kHigh, kHigh, run_goes_on);
+    issue(run, kHigh, kHigh);
     wgmma_commit();
     correct(0, kBeforeWaiting);
     wgmma_wait<1>();
@@ -146,13 +158,12 @@ class Multiplier {
     ring_.advance();
   }
 
-  __device__ void issue(Sums& sums, Part of_a, Part of_b, bool adds) const {
+  __device__ void issue(Sums& sums, Part of_a, Part of_b) const {
     const u32 stage = ring_.stage * (sizeof(Stage) / 16);
 #pragma unroll
     for (int k = 0; k < kStageK; k += kStepK) {
       wgmma<false, false>(sums, moved(a_, stage + PartTile<BLOCK_M>::byte_at(of_a, 0, k) / 16),
-                          moved(b_, stage + PartTile<TILE_N>::byte_at(of_b, 0, k) / 16),
-                          adds || k > 0);
+                          moved(b_, stage + PartTile<TILE_N>::byte_at(of_b, 0, k) / 16), true);
     }
   }
 

@@ -4,6 +4,8 @@
 include: common/split_k.yaml
 applies:
   - dtype == "f32_emulated"
+  # Over a shorter k, true f32 gathers less error than the tensor cores' truncation makes.
+  - k >= 256
 supports: [alpha_beta, strides, device_scalars, batch, bias, activation, scales, function]
 
 derived:
@@ -24,15 +26,13 @@ derived:
   DEEP: ceil_div(DEPTH * STAGE_K, SQUARE)
   SQUARES: (COPIES_A * DOWN_A + COPIES_B * DOWN_B) * DEEP
 
-  # Of k, for one block. A GEMM in true f32 splits k too, unless D has several waves of large tiles.
-  LONGEST_SHARE: 262144 if batch * m * n / device.sm_count >= 4 * 128 * 128 else 16384
   START_NS: 4000  # Of two kernels.
   SPLIT_FOURS_PER_NS: 90
   PARTS_NS: ((COPIES_A * m + COPIES_B * n) * k * in_bytes + BYTES_A + BYTES_B) / device.memory_bandwidth_gbs
 
 constraints:
-  # A long k is summed in two levels, which keeps its error below that of f32.
-  - k <= LONGEST_SHARE * SPLIT_K or SPLIT_K == 64
+  # Splits are added in plain f32, and too many would err as much as that.
+  - k >= 256 * SPLIT_K
   # The grid counts in 31 bits.
   - SQUARES < 2000000000
 
@@ -40,7 +40,7 @@ focus:
   # A tile half the size would not cover the problem too.
   - TILE_M < 2 * max(m, 64) and TILE_N < 2 * max(n, 32)
   # A split pays only where tiles are too few to fill the card.
-  - not SPLITS or k >= 128 * SPLIT_K and TILES * CLUSTER * SPLIT_K <= 3 * device.sm_count or 2 * k > LONGEST_SHARE * SPLIT_K
+  - not SPLITS or TILES * CLUSTER * SPLIT_K <= 3 * device.sm_count
   # The order of the tiles matters only where there are several waves.
   - GROUP == 8 or TILES_M > 1 and TILES * CLUSTER > device.sm_count
 

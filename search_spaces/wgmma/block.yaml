@@ -18,7 +18,7 @@ derived:
   MOVES_REGISTERS: not DIRECT_X and (CONSUMERS == 2 and HELD > 112 or CONSUMERS == 3 and HELD > 64)
   COPY_WARPS: 2 if GATHERS else 1 if SCALE_BYTES > 0 else 0
   THREADS: 128 * CONSUMERS + (128 * PRODUCERS if DIRECT_X else 128 if MOVES_REGISTERS else 32 * (PRODUCERS + COPY_WARPS))
-  MIN_BLOCKS: 2 if not DIRECT_X and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48 + 8 * PACKED_B) else 1
+  MIN_BLOCKS: 2 if not DIRECT_X and not GATHERS and (CONSUMERS == 1 and HELD <= 112 or CONSUMERS == 2 and HELD <= 48 + 8 * PACKED_B) else 1
 
   # Shared memory. wgmma/shared_memory.cuh asserts these sizes.
   KIB: 1024

@@ -13,10 +13,20 @@ constexpr int kCorrections = 5;
 constexpr Part correction_of_a(int i) { return i == 0 ? kLow : i < 3 ? kMiddle : kHigh; }
 constexpr Part correction_of_b(int i) { return i < 2 ? kHigh : i < 4 ? kMiddle : kLow; }
 
+/// Adds `term` to `sum`, and returns what the rounding left out.
+__device__ inline float add_keeping_rest(float& sum, float term) {
+  const float before = sum;
+  sum += term;
+  return term - (sum - before);
+}
+
+/// The tensor cores truncate the corrections too, so these move into the sums after so much of k.
+constexpr int kSpanK = 1024;
+
 /// An infinity's lower parts are NaN, and it meets the other operand's zero parts. The high parts
 /// alone are zero, infinite or NaN where the inputs are, so their sum decides.
-__device__ inline float corrected(float sum, float corrections) {
-  return isfinite(sum) ? sum + corrections : sum;
+__device__ inline void take_in(float& sum, float& corrections) {
+  if (isfinite(sum)) corrections = add_keeping_rest(sum, corrections);
 }
 
 constexpr int kStageK = STAGE_K, kRowBytes = 2 * kStageK, kStepK = 16;

@@ -86,12 +86,10 @@ class Emulated : public GpuTest {
       const jit::StrategyPtr strategy = jit::load_strategy(name);
       auto config = jit::default_config(strategy, problem, device);
       if (jit::why_not_applicable(*strategy, problem, device) || !config) continue;
-      for (const std::int64_t run : {64, 128}) {
-        jit::Configuration longer = *config;
-        longer["TILE_K"] = run;
-        if (config->contains("TILE_K") && is_valid(*strategy, longer, problem, device))
-          config = longer;
-      }
+      jit::Configuration longer = *config;
+      longer["TILE_K"] = std::int64_t{64};
+      if (config->contains("TILE_K") && is_valid(*strategy, longer, problem, device))
+        config = longer;
       const jit::Kernel kernel = jit::build_kernel(strategy, *config, problem, device);
       kernels[fmt::format("{} {}", name, jit::to_text(*config))] =
           launcher_of(jit::Plan(kernel, jit::load_module(*kernel.image), problem, device));

@@ -221,7 +221,7 @@ TEST(EmulatedWgmma, TheWidestTilesNeitherSpillNorSerialise) {
   Problem problem = bf16_cube(4096);
   problem.dtype = DType::f32_emulated;
   problem.out_dtype = DType::f32;
-  for (const auto& [rows, columns] : {std::array<std::int64_t, 2>{128, 128}, {64, 144}}) {
+  for (const auto& [rows, columns] : {std::array<std::int64_t, 2>{128, 112}, {64, 112}}) {
     Configuration config = default_config(strategy, problem, device).value_or(Configuration{});
     config["BLOCK_M"] = rows;
     config["TILE_N"] = columns;
