@@ -75,10 +75,11 @@ __device__ inline void consume(const Arguments& arguments, const Maps& maps, u32
       multiplier.skip(job.skipped_stages);
       barrier_at(shared->barriers.turn[team]).wait((turn + team + 1) % 2);
     }
-    const bool idles = kGroupedM && row_of(origin.x, origin.y) >= origin.end_row;
+    const int rows = origin.end_row - row_of(origin.x, origin.y);
+    const bool idles = kGroupedM && rows <= 0;
     const u32 blocks = idles ? 0 : job.k_blocks();
     if (idles) multiplier.pass_over(job.k_blocks());
-    multiplier.issue(sums, blocks, store);
+    with_extent(rows, [&](auto extent) { multiplier.issue(sums, extent, blocks, store); });
     store.flush();
     if (kAlternate && threadIdx.x % 32 == 0) barrier_at(shared->barriers.turn[team ^ 1]).arrive();
     next = kAlternate ? jobs.next_after_other_team() : jobs.next();

@@ -17,6 +17,8 @@ derived:
   USED_Y: min(COPIES_Y, ACTIVE_EXPERTS) if GROUPED_M else COPIES_Y
   TILE_ROWS: TILE_Y * CLUSTER_Y if SWAP else TILE_X * CLUSTER_X
   ROW_TILES: max(ACTIVE_EXPERTS, m / TILE_ROWS + ACTIVE_EXPERTS / 2)
+  # An expert's last tile is multiplied in part, where the tensor cores' time counts.
+  ROW_STEP: 256 if not GROUPED_M or PACKED_B or SWAP and TILE_Y <= 32 else round_up(TILE_Y / 4, 16) if SWAP else 64
   MOST_TILES: (m / TILE_ROWS + min(m, experts)) * (TILES_X if SWAP else TILES_Y)
 
   # A gate halves a tile's side of B. Stacked halves are loaded as two runs of columns.

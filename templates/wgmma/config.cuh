@@ -42,6 +42,7 @@ constexpr bool kClustered = kMulticasts || kClusterK > 1;
 constexpr bool kHasTail = HAS_TAIL;
 constexpr bool kGrouped = kGroupedM || kGroupedK;
 constexpr int kMostExperts = MOST_EXPERTS;
+constexpr int kRowStep = ROW_STEP;  // A consumer multiplies a multiple of so many rows of D.
 
 // The way to D.
 enum class Store { staged, deferred, registers, cluster };

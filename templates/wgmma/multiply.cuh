@@ -7,6 +7,26 @@
 
 namespace tilesmith {
 
+/// The part of a consumer's sums that holds its first kRows rows of D.
+template <int kRows>
+struct Extent {
+  static constexpr int kBlocks = kSwap ? kRowBlocks : kRows / 64, kWidth = kSwap ? kRows : kTileY;
+};
+constexpr int kConsumerRows = row_of(64 * kRowBlocks, kTileY);
+
+/// An expert's last tile is partly empty. So the loop is compiled for several extents, and the
+/// smallest that has `rows` runs.
+template <int kRows = kRowStep, class Run>
+__device__ void with_extent(int rows, Run run) {
+  if constexpr (kRows >= kConsumerRows) {
+    run(Extent<kConsumerRows>{});
+  } else if (rows <= kRows) {
+    run(Extent<kRows>{});
+  } else {
+    with_extent<kRows + kRowStep>(rows, run);
+  }
+}
+
 class StageReader {
  public:
   __device__ StageReader(const Settings& settings, const ClusterPlace& place, u32 x_in_tile)
@@ -45,8 +65,10 @@ class StageReader {
 
 #if !PACKED_B
   /// One instruction, on the present stage's row block `block` from `k` on.
+  template <int kWidth>
   __device__ void multiply(Accumulator (&sums)[kTileY / 2], int block, int k, bool add) const {
-    wgmma<kMnMajorX, kMnMajorY>(sums, at<TileX>(first_x_, x_of_block(block), k),
+    wgmma<kMnMajorX, kMnMajorY>(reinterpret_cast<Accumulator(&)[kWidth / 2]>(sums),
+                                at<TileX>(first_x_, x_of_block(block), k),
                                 at<TileY>(first_y_, 0, k), add);
   }
 #endif

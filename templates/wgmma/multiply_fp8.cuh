@@ -40,8 +40,9 @@ class Multiplier : public StageReader {
  public:
   using StageReader::StageReader;
 
-  template <class StorePolicy>
-  __device__ void issue(Sums& sums, u32 blocks, StorePolicy& store) {
+  template <class Extent, class StorePolicy>
+  __device__ void issue(Sums& sums, Extent, u32 blocks, StorePolicy& store) {
+    constexpr int kBlocks = Extent::kBlocks, kParts = kTileK / kRunK * kBlocks;
 #pragma unroll
     for (int i = 0; i < kRowBlocks * kTileY / 2; ++i) sums[i / (kTileY / 2)][i % (kTileY / 2)] = 0;
     Run runs[kRuns] = {};
@@ -51,16 +52,17 @@ class Multiplier : public StageReader {
 #pragma unroll
       for (int part = 1 - kRuns; part < kParts; ++part) {
         const int ahead = part + kRuns - 1;
-        if (ahead < kParts) start(runs[ahead % kRuns], ahead);
+        if (ahead < kParts)
+          start<Extent::kWidth>(runs[ahead % kRuns], ahead % kBlocks, ahead / kBlocks);
         if (part < 0) continue;
-        const RunScales scales(scales_of(ring_.stage()), part / kRowBlocks,
-                               x_in_tile_ + x_of_block(part % kRowBlocks));
+        const RunScales scales(scales_of(ring_.stage()), part / kBlocks,
+                               x_in_tile_ + x_of_block(part % kBlocks));
         ahead < kParts ? wgmma_wait<kRuns - 1>() : wgmma_wait<0>();
         pin_registers(runs[part % kRuns]);
         if (part + 1 == kParts && !RunScales::kReadsLate) free_whole_warp();
 #pragma unroll
-        for (int j = 0; j < kTileY / 2; ++j) {
-          float& sum = sums[part % kRowBlocks][j];
+        for (int j = 0; j < Extent::kWidth / 2; ++j) {
+          float& sum = sums[part % kBlocks][j];
           sum = fmaf(runs[part % kRuns][j], scales.of_sum(j), sum);
         }
       }
@@ -73,14 +75,15 @@ class Multiplier : public StageReader {
 
  private:
   using Run = float[kTileY / 2];
-  static constexpr int kRunK = 128, kParts = kTileK / kRunK * kRowBlocks;
+  static constexpr int kRunK = 128;
 
-  __device__ void start(Run& run, int part) const {
+  template <int kWidth>
+  __device__ void start(Run& run, int block, int run_of_stage) const {
     pin_registers(run);
     wgmma_begin();
 #pragma unroll
     for (int k = 0; k < kRunK; k += kWgmmaK)
-      multiply(run, part % kRowBlocks, part / kRowBlocks * kRunK + k, k > 0);
+      multiply<kWidth>(run, block, run_of_stage * kRunK + k, k > 0);
     wgmma_commit();
   }
 

@@ -10,8 +10,8 @@ class Multiplier : public StageReader {
  public:
   using StageReader::StageReader;
 
-  template <class StorePolicy>
-  __device__ void issue(Sums& sums, u32 blocks, StorePolicy& store) {
+  template <class Extent, class StorePolicy>
+  __device__ void issue(Sums& sums, Extent, u32 blocks, StorePolicy& store) {
 #pragma unroll
     for (auto& block : sums) {
 #pragma unroll

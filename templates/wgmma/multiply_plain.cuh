@@ -10,8 +10,8 @@ class Multiplier : public StageReader {
   using StageReader::StageReader;
 
   /// Frees each stage while the next is in the tensor cores.
-  template <class StorePolicy>
-  __device__ void issue(Sums& sums, u32 blocks, StorePolicy& store) {
+  template <class Extent, class StorePolicy>
+  __device__ void issue(Sums& sums, Extent, u32 blocks, StorePolicy& store) {
 #pragma unroll 1
     for (u32 block = 0; block < blocks; ++block, ring_.advance()) {
       wait_for_stage();
@@ -19,7 +19,8 @@ class Multiplier : public StageReader {
 #pragma unroll
       for (int k = 0; k < kTileK; k += kWgmmaK) {
 #pragma unroll
-        for (int i = 0; i < kRowBlocks; ++i) multiply(sums[i], i, k, block > 0 || k > 0);
+        for (int i = 0; i < Extent::kBlocks; ++i)
+          multiply<Extent::kWidth>(sums[i], i, k, block > 0 || k > 0);
         // Issuing blocks while the tensor cores are busy, so a wait after the whole stage would
         // hold the previous one for most of this one's time.
         if (k == 0) {
