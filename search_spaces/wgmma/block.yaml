@@ -43,8 +43,8 @@ constraints:
   - TILE_Y % 16 == 0 or dtype != "i8" or TILE_Y < 32
   # A k block is one to four rows of the swizzle.
   - TILE_K >= LINE and TILE_K <= 4 * LINE
-  # fp8 holds a second set of sums. One consumer adds them while another multiplies, so turns gain nothing.
-  - not FP8 or not ALTERNATE and HELD <= (120 if CONSUMERS == 3 else 192)
+  # fp8 holds a second set of sums.
+  - not FP8 or HELD <= (120 if CONSUMERS == 3 else 192)
   # Direct loads shift pairs of bytes, out of a single matrix.
   - not DIRECT_X or in_bytes == 2 and not BATCHED
   # Turns pass between two teams, and each consumer takes whole blocks of 64 rows.

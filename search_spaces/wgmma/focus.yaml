@@ -26,6 +26,10 @@ focus:
   - CONSUMERS != 3 or TILE_X == 192
   # Turns and deferred stores hide a store behind the next tile, so there must be one.
   - SEVERAL_WAVES or not ALTERNATE
+  # In its turn, a consumer of fp8 stops to add its sums. Only a short k makes up for that.
+  - not FP8 or not ALTERNATE or SIZE_K <= 2048
+  # In few waves, a routing with one busier expert would add a whole wave. So a tile leaves room.
+  - not GROUPED_M or TILES > 3 * SLOTS or TILE_ROWS >= SIZE_M or SIZE_M > 128
   # Direct loads save the repacking, which counts only where the operand is read about once.
   - not DIRECT_X or RAGGED_X and PRODUCERS > 1 and SMALL
   # A second producer pays where a stage is multiplied faster than it is filled.
