@@ -166,7 +166,7 @@ TEST_F(VerifierTest, AcceptsALoopAndTheGenericKernelForEachTypeOfB) {
                         : i % 2 == 0       ? DType::e4m3
                         : b == DType::e4m3 ? DType::f32
                                            : DType::bf16;
-    for (const DType a : {b, b == DType::tf32 || b == DType::f64 ? b : other}) {
+    for (const DType a : {b, stored_dtype(b) != b || b == DType::f64 ? b : other}) {
       jit::Problem problem = make_problem(67, 33, 35, a);
       problem.b_dtype = b;
       problem.layout = static_cast<jit::Layout>(i % 4);
