@@ -233,6 +233,9 @@ class Drawer {
   Problem with_shape(const Problem& model, Size size, bool alike) {
     Problem problem = model;
     auto sizes = draw_sizes(size);
+    // Its splits of k are longer than the other types'.
+    if (model.dtype == DType::f32_emulated && size == Size::long_k && !options_.chainable)
+      sizes[2] *= 3;
     if (one_in(options_.chainable ? 2 : 4)) {
       for (std::int64_t& each : sizes) each = round_up(each, 8);
     }

@@ -291,7 +291,8 @@ TEST(Shipped, EveryWinnerIsAnExactMatchWithTheBuiltInStrategies) {
 
 TEST(Shipped, NoWinnerWasFarBehindTheVendor) {
   for (const ShippedWinner& winner : shipped_winners(90)) {
-    if (winner.vendor_us == 0) continue;
+    // The vendor splits k where an invariant kernel must not.
+    if (winner.vendor_us == 0 || winner.problem.invariant) continue;
     EXPECT_GT(winner.vendor_us / winner.time_us, 0.8) << jit::describe(winner.problem);
   }
 }
