@@ -291,8 +291,9 @@ TEST(Shipped, EveryWinnerIsAnExactMatchWithTheBuiltInStrategies) {
 
 TEST(Shipped, NoWinnerWasFarBehindTheVendor) {
   for (const ShippedWinner& winner : shipped_winners(90)) {
-    // The vendor splits k where an invariant kernel must not.
-    if (winner.vendor_us == 0 || winner.problem.invariant) continue;
+    if (winner.vendor_us == 0) continue;
+    // The one known loss: it cannot fill the card without splitting k, which the vendor may do.
+    if (jit::describe(winner.problem) == "64x256x7168 bf16 nt invariant=true") continue;
     EXPECT_GT(winner.vendor_us / winner.time_us, 0.8) << jit::describe(winner.problem);
   }
 }
