@@ -208,6 +208,16 @@ class Anywhere:
         assert (up.a_rows, up.gate) == (TOKENS, "function" if family == "GptOss" else "silu")
         assert down.scale_d and sum(problems.values()) == 2
 
+    def test_an_invariant_expert_layer_gives_a_token_the_same_bits_in_any_batch(self):
+        ours, _ = self.expert_layers("Qwen3Moe")
+        switch_experts(ours, invariant=True)
+        inputs = self.normal(TOKENS, K), *self.choices()
+        with torch.no_grad(), tilesmith.record() as problems:
+            assert torch.equal(ours(*(x[5:6] for x in inputs)), ours(*inputs)[5:6])
+        assert [problem.invariant for problem in problems] == [True] * 4
+        with pytest.raises(ValueError, match="invariant experts need ordinary 16-bit weights"):
+            ours.double()(*inputs)
+
     def test_an_expert_layer_trains(self):
         (choices, weights), x, grad = self.choices(), self.normal(TOKENS, K), self.normal(TOKENS, K)
         grads = []
@@ -226,3 +236,13 @@ class Anywhere:
         with torch.no_grad(), tilesmith.record() as problems:
             assert_near(mlp(x), plain(x.float()))
         assert list(problems) == [tilesmith.Problem(6, N, K, "bf16", "nt", gate="silu")]
+
+    def test_a_fused_mlp_keeps_the_promise_of_its_invariant_layers(self):
+        mlp = Mlp().to(self.device, BF16)
+        fuse_mlps(mlp)
+        tilesmith.torch.switch_linears(mlp, invariant=True)
+        x = self.normal(TOKENS, K)
+        with torch.no_grad(), tilesmith.record() as problems:
+            inferred = mlp(x)
+        assert [problem.invariant for problem in problems.elements()] == [True] * 3
+        assert torch.equal(inferred, mlp(x))

@@ -1,5 +1,6 @@
 """The expert layers of Hugging Face's transformers, through its interface for expert kernels."""
 
+import functools
 from typing import Any
 
 import torch
@@ -12,7 +13,6 @@ from tilesmith.torch._matmul import matmul
 from tilesmith.torch._tokens import combine_rows, sort_tokens
 from tilesmith.torch._unfused import gate_of
 
-_NAME = "tilesmith"
 _DTYPES = (torch.bfloat16, torch.float16, torch.float32)
 _ROW_ALIGN_BYTES = 16
 _CLAMPED_GATE = """__device__ float epilogue(float x, float y) {{
@@ -35,18 +35,8 @@ def _fused_gate(experts: Any, trains: bool) -> tuple[str, bool, str] | None:
     return None
 
 
-def _product(
-    experts: Any, x: Tensor, weight: Tensor, bias: Tensor | None, routing: Routing, function: str
-) -> Tensor:
-    b = weight if experts.is_transposed else weight.mT
-    bias = None if bias is None else bias.to(weight.dtype)
-    return matmul(
-        x, b, None, None, bias, None, None, 1.0, 0.0, "none", function, None, False, routing
-    )
-
-
 def _forward(
-    experts: Any, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor
+    experts: Any, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor, invariant: bool
 ) -> Tensor:
     up_name = "gate_up_proj" if experts.has_gate else "up_proj"
     up, down = getattr(experts, up_name), experts.down_proj
@@ -55,6 +45,11 @@ def _forward(
         and all(is_ordinary(x) and x.dtype in _DTYPES for x in (up, down, top_k_weights))
         and down.shape[2 if experts.is_transposed else 1] * down.itemsize % _ROW_ALIGN_BYTES == 0
     ):
+        if invariant:
+            raise ValueError(
+                "invariant experts need ordinary 16-bit weights on the GPU, with rows that are a "
+                f"multiple of {_ROW_ALIGN_BYTES} bytes"
+            )
         from transformers.integrations.moe import grouped_mm_experts_forward
 
         theirs: Tensor = grouped_mm_experts_forward(
@@ -64,23 +59,32 @@ def _forward(
     up_bias = getattr(experts, up_name + "_bias") if experts.has_bias else None
     down_bias = experts.down_proj_bias if experts.has_bias else None
 
+    def product(
+        x: Tensor, weight: Tensor, bias: Tensor | None, routing: Routing, function: str = ""
+    ) -> Tensor:
+        b = weight if experts.is_transposed else weight.mT
+        bias = None if bias is None else bias.to(weight.dtype)
+        arrays = (x, b, None, None, bias, None, None)
+        return matmul(*arrays, 1.0, 0.0, "none", function, None, False, routing, invariant)
+
     tokens = sort_tokens(top_k_index.long(), top_k_weights, up.shape[0])
     x = hidden_states.to(up.dtype).contiguous()
     fused = _fused_gate(experts, _launch.needs_grad(x, up, up_bias))
     gate, interleaved, function = fused or ("none", False, "")
     gathered = Routing(tokens.offs, tokens.a_indices, None, gate, interleaved)
-    x = _product(experts, x, up, up_bias, gathered, function)
+    x = product(x, up, up_bias, gathered, function)
     if not fused:
         x = (experts._apply_gate(x) if experts.has_gate else experts.act_fn(x)).to(down.dtype)
-    x = _product(experts, x, down, down_bias, Routing(tokens.offs, None, tokens.scale_d), "")
+    x = product(x, down, down_bias, Routing(tokens.offs, None, tokens.scale_d))
     return combine_rows(x, tokens).to(hidden_states.dtype)
 
 
-def switch_experts(model: nn.Module) -> list[str]:
+def switch_experts(model: nn.Module, *, invariant: bool = False) -> list[str]:
     """Makes tilesmith compute the expert layers of a transformers model, and returns their names.
 
     Only the model's configuration changes; `model.set_experts_implementation("grouped_mm")` undoes
-    it. From then on, transformers knows the implementation "tilesmith".
+    it. From then on, transformers knows the implementation "tilesmith". With `invariant` it is
+    "tilesmith_invariant", in which a token's bits do not depend on the other tokens.
     """
     layers: dict[str, Any] = {
         name: module
@@ -98,7 +102,8 @@ def switch_experts(model: nn.Module) -> list[str]:
 
     from transformers.integrations.moe import ALL_EXPERTS_FUNCTIONS
 
-    ALL_EXPERTS_FUNCTIONS.register(_NAME, _forward)
+    name = "tilesmith_invariant" if invariant else "tilesmith"
+    ALL_EXPERTS_FUNCTIONS.register(name, functools.partial(_forward, invariant=invariant))
     for layer in layers.values():
-        layer.config._experts_implementation = _NAME
+        layer.config._experts_implementation = name
     return list(layers)

@@ -73,6 +73,8 @@ def _can_fuse(gate: Any, up: Any) -> bool:
     for layer in (gate, up):
         if type(layer) not in (nn.Linear, Linear) or not is_ordinary(layer.weight):
             return False
+        if getattr(layer, "invariant", False):  # One product would round otherwise than two.
+            return False
     return gate.weight.dtype in _DTYPES and _is_bare(gate) and _is_bare(up)
 
 
