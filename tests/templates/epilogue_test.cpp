@@ -25,19 +25,8 @@ jit::Problem problem_of(Fields fields, const Fields& others = {}) {
 
 class EpilogueTest : public GpuTest {
  protected:
-  /// Checks first that the kernel without the flaw is accepted.
   void expect_caught(const jit::Problem& problem, const std::vector<std::string>& flaws) {
-    const jit::Device& device = gpu().device();
-    Verifier verifier(gpu(), problem, memory_, 7);
-    const auto verdict_on = [&](const std::string& flaw) {
-      const jit::Kernel kernel = jit::build_kernel(careless_, {{"FLAW", flaw}}, problem, device);
-      const jit::Plan plan(kernel, jit::load_module(*kernel.image), problem, device);
-      return verifier.verify(launcher_of(plan)).wrong;
-    };
-    const std::string name =
-        jit::describe(problem) + ' ' + (problem.function ? problem.function->source : "");
-    EXPECT_EQ(verdict_on("no_flaw"), std::nullopt) << name;
-    for (const std::string& flaw : flaws) EXPECT_TRUE(verdict_on(flaw)) << flaw << " on " << name;
+    expect_verdicts(careless_, problem, flaws, testing::Ne("right"));
   }
 
   jit::StrategyPtr careless_ = jit::load_strategy("tests/tuner/gpu/cases/careless.yaml");

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "jit/base/error.hpp"
+#include "tuner/gpu/verify/verifier.hpp"
 
 namespace tilesmith::tuner {
 namespace {
@@ -110,6 +111,22 @@ bool GpuTest::try_case(const std::string& name,
   }
   if (cause) ADD_FAILURE() << name << "\n  " << *cause;
   return !gpu().is_lost();
+}
+
+void GpuTest::expect_verdicts(const jit::StrategyPtr& strategy, const jit::Problem& problem,
+                              const std::vector<std::string>& flaws,
+                              const testing::Matcher<std::string>& verdict) {
+  SCOPED_TRACE(jit::describe(problem) + ' ' + (problem.function ? problem.function->source : ""));
+  const jit::Device& device = gpu().device();
+  DeviceBuffer memory;
+  Verifier verifier(gpu(), problem, memory, 7);
+  const auto verdict_on = [&](const std::string& flaw) {
+    const jit::Kernel kernel = jit::build_kernel(strategy, {{"FLAW", flaw}}, problem, device);
+    const jit::Plan plan(kernel, jit::load_module(*kernel.image), problem, device);
+    return verifier.verify(launcher_of(plan)).wrong.value_or("right");
+  };
+  EXPECT_EQ(verdict_on("no_flaw"), "right");
+  for (const std::string& flaw : flaws) EXPECT_THAT(verdict_on(flaw), verdict) << flaw;
 }
 
 void GpuTest::try_runs(const jit::StrategyPtr& strategy, const CaseOptions& options,

@@ -1,7 +1,7 @@
 // The fixture of the tests that need a GPU.
 #pragma once
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <functional>
 #include <optional>
@@ -30,6 +30,12 @@ class GpuTest : public testing::Test {
   /// lost.
   static bool try_case(const std::string& name,
                        const std::function<std::optional<std::string>()>& attempt);
+
+  /// What the verifier says of a strategy with each value of its FLAW: "right", or what is wrong.
+  /// It first checks that `no_flaw` is right.
+  static void expect_verdicts(const jit::StrategyPtr& strategy, const jit::Problem& problem,
+                              const std::vector<std::string>& flaws,
+                              const testing::Matcher<std::string>& verdict);
 
   /// Compiles on all cores, then tries each run of each binary.
   static void try_runs(const jit::StrategyPtr& strategy, const CaseOptions& options,

@@ -28,20 +28,9 @@ class QuantisedTest : public GpuTest {
  protected:
   /// Each flaw must fail a check that asks for equality, and the right kernels none.
   void expect_caught(const jit::Problem& problem, const std::vector<std::string>& flaws) {
-    SCOPED_TRACE(jit::describe(problem));
-    const jit::Device& device = gpu().device();
-    Verifier verifier(gpu(), problem, memory_, 7);
-    const auto verdict_on = [&](const std::string& flaw) {
-      const jit::Kernel kernel = jit::build_kernel(misread_, {{"FLAW", flaw}}, problem, device);
-      const jit::Plan plan(kernel, jit::load_module(*kernel.image), problem, device);
-      return verifier.verify(launcher_of(plan)).wrong.value_or("right");
-    };
-    EXPECT_EQ(verdict_on("no_flaw"), "right");
-    if (problem.packed_b()) {
-      EXPECT_EQ(verdict_on("rounded_weights"), "right");
-    }
-    for (const std::string& flaw : flaws)
-      EXPECT_THAT(verdict_on(flaw), testing::ContainsRegex("^(exact|full|one-hot|every)")) << flaw;
+    expect_verdicts(misread_, problem, flaws,
+                    testing::ContainsRegex("^(exact|full|one-hot|every)"));
+    if (problem.packed_b()) expect_verdicts(misread_, problem, {"rounded_weights"}, "right");
   }
 
   jit::StrategyPtr misread_ = jit::load_strategy("tests/tuner/gpu/cases/misread.yaml");

@@ -31,17 +31,7 @@ jit::Problem with_function(jit::Problem problem, jit::Gate gate, const char* sou
 class RoutedTest : public GpuTest {
  protected:
   void expect_caught(const jit::Problem& problem, const std::vector<std::string>& flaws) {
-    SCOPED_TRACE(jit::describe(problem));
-    const jit::Device& device = gpu().device();
-    Verifier verifier(gpu(), problem, memory_, 7);
-    const auto verdict_on = [&](const std::string& flaw) {
-      const jit::Kernel kernel = jit::build_kernel(misrouted_, {{"FLAW", flaw}}, problem, device);
-      const jit::Plan plan(kernel, jit::load_module(*kernel.image), problem, device);
-      return verifier.verify(launcher_of(plan)).wrong.value_or("right");
-    };
-    EXPECT_EQ(verdict_on("no_flaw"), "right");
-    for (const std::string& flaw : flaws)
-      EXPECT_THAT(verdict_on(flaw), testing::HasSubstr("element(s) wrong")) << flaw;
+    expect_verdicts(misrouted_, problem, flaws, testing::HasSubstr("element(s) wrong"));
   }
 
   jit::StrategyPtr misrouted_ = jit::load_strategy("tests/tuner/gpu/cases/misrouted.yaml");
