@@ -42,7 +42,7 @@ parameters:
   ALTERNATE: [false, true]             # Two consumers take turns, each on its own tile.
   DIRECT_X: [false, true]              # Load X through registers; otherwise TMA, repacked if need be.
   PRODUCERS: [1, 2, 3, 4]              # Warps that issue TMA loads, or warpgroups that load directly.
-  STORE: [staged, deferred, registers, cluster]  # The way from the sums to D.
+  STORE: [staged, deferred, registers, cluster, late]  # The way from the sums to D.
   TAIL: [whole, split, stream]         # How the last wave's tiles are shared out.
   CLUSTER_K: [1, 2, 3, 4, 5, 6, 7, 8]  # Blocks that split one tile's k.
   # These cost no compile, except that any multicast is compiled in.

@@ -20,6 +20,7 @@ namespace tilesmith {
 __device__ inline auto store_policy(const StoreSite& site) {
   if constexpr (kStore == Store::staged) return StagedStore(site);
   if constexpr (kStore == Store::deferred) return DeferredStore(site);
+  if constexpr (kStore == Store::late) return LateStore(site);
   if constexpr (kStore == Store::registers) return RegisterStore(site);
   if constexpr (kStore == Store::cluster) return ClusterStore(site);
 }

@@ -1,7 +1,7 @@
 # A block's warps, registers and shared memory, and which blocks are valid.
 derived:
   # The way to D.
-  BUFFERED: STORE in ["staged", "deferred"]
+  BUFFERED: STORE in ["staged", "deferred", "late"]
   # TMA writes whole units of 16 bytes, even past the end of a row.
   TMA_STORE: BUFFERED and align_d == 16 and COLS_OF_D * out_bytes % 16 == 0
   STORES_PAIRS: not SWAP and (not BUFFERED or TAIL != "whole") and align_d >= 2 * out_bytes and COLS_OF_D % 2 == 0
@@ -57,6 +57,8 @@ constraints:
   - not DIRECT_X or THREADS <= 640 and SUMS + 48 <= device.registers_per_sm / THREADS
   # A deferred tile waits as 16-bit pairs beside the next one's sums.
   - STORE != "deferred" or out_bytes == 2 and not ALTERNATE and not DIRECT_X and HELD <= (192 if CONSUMERS < 3 else 120)
+  # A late tile leaves by row blocks, each behind a run of the consumer's next tile.
+  - STORE != "late" or FP8 and k > 0 and not ALTERNATE and not HAS_TAIL and not GROUPED and not GATED
   # A box's rows are whole units of 16 bytes.
   - not BUFFERED or OUT_Y * out_bytes % 16 == 0
   # Storing from registers finishes a whole row block at once, which takes as many again.

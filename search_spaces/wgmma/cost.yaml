@@ -50,6 +50,7 @@ derived:
     AREA * 2 / 7 if STORE == "cluster"
     else OUT_AREA * out_bytes / 10 if STORE == "registers"
     else 265 + OUT_AREA / 11 if STORE == "deferred"
+    else OUT_AREA * out_bytes / (40 if TMA_STORE else 16) if STORE == "late"
     else 265 + OUT_AREA * out_bytes / (26 if TMA_STORE else 14)
   STORE_CLOCKS: FINISH_CLOCKS + PASS_CLOCKS
 

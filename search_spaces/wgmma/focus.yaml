@@ -36,7 +36,7 @@ focus:
   - >-
     DIRECT_X or PRODUCERS == 1 or PACKED_B and TILE_Y < 64
     or TILE_X + TILE_Y < 192 and (TILE_Y >= 48 or UNDERFILLED) and TILE_K == LINE and k >= 8 * TILE_K * CLUSTER_K
-  - SEVERAL_WAVES or STORE != "deferred"
+  - SEVERAL_WAVES or STORE not in ["deferred", "late"]
   # Stores from registers start sooner, but move fewer bytes a clock.
   - STORE != "registers" or SMALL
 

@@ -1,5 +1,6 @@
 # The multiplying kernel, and the one that adds up a tail.
 derived:
+  WARP_ROWS: 16  # Without SWAP, each warp sends its own.
   LENDS_STAGES: STAGES * STAGE_BYTES >= OUT_X / 64 * ceil_div(OUT_Y, ROUND_Y) * BUFFER_BYTES
   # An operand that would flood the L2, and that no second wave or later tile comes back to.
   FLOOD_BYTES: device.l2_bytes / 8
@@ -12,14 +13,14 @@ tensor_maps:
     of: d
     dims: [COLS_OF_D, m, MATRICES]
     strides: [ldd, stride_d]
-    box: [ROUND_Y, ROUND_Y if SWAP else 64, 1]
+    box: [ROUND_Y, ROUND_Y if SWAP else WARP_ROWS, 1]
     swizzle: ROUND_Y * out_bytes
   map_d_rest:
     when: TMA_STORE and REST_Y > 0
     of: d
     dims: [COLS_OF_D, m, MATRICES]
     strides: [ldd, stride_d]
-    box: [ROUND_Y if SWAP else REST_Y, REST_Y if SWAP else 64, 1]
+    box: [ROUND_Y if SWAP else REST_Y, REST_Y if SWAP else WARP_ROWS, 1]
     swizzle: ROUND_Y * out_bytes
 
 launch:

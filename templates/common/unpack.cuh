@@ -37,9 +37,9 @@ struct Pair {
   __device__ static u32 plus(u32 a, u32 b) { return fma(a, power_of_two(0), b); }
   __device__ static u32 times(u32 a, u32 b) { return fma(a, b, kSigns); }
 
-  __device__ static u32 twice(float value) {
+  __device__ static u32 of(float low, float high) {
     u32 pair;
-    asm("cvt.rn." TS_PAIR ".f32 %0, %1, %1;" : "=r"(pair) : "f"(value));
+    asm("cvt.rn." TS_PAIR ".f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     return pair;
   }
 #undef TS_PAIR
@@ -75,6 +75,19 @@ __device__ inline u32 widened_e2m1(u32 word, int pair) {
   const u32 codes = word >> pair / 2 * 8 & (15 << first) * Pair::kBoth;
   const u32 small = codes * (0x1000 + (1 << kTo) >> first) & (0x8000 | 7 << kTo) * Pair::kBoth;
   return Pair::times(small, Pair::power_of_two(Pair::kBias - 1));
+}
+
+/// Two e8m0 scales. A code is the exponent of a bf16 or an f32, but 0 stands for a subnormal, and
+/// 255 for NaN.
+__device__ inline u32 widened_e8m0(u16 codes) {
+  if constexpr (Pair::kBias == 127) {
+    const u32 both = __byte_perm(codes, 0, 0x4140) << Pair::kMantissaBits;
+    return Pair::fma(both, 0, __vmaxu2(both, 0x40 * Pair::kBoth));  // Infinity times 0 is NaN.
+  }
+  const auto value = [](u32 code) {
+    return __uint_as_float(code << 23 | u32{(code + 1 & 254) == 0} << 22);
+  };
+  return Pair::of(value(codes & 255), value(codes >> 8));
 }
 
 /// The scales and zero points of kStrips strips for kDepth of k, in shared memory. Each element has
@@ -126,16 +139,21 @@ class StripPart {
 #pragma unroll
     for (int i = 0; i < kDepth / kUnitK; ++i)
       reinterpret_cast<uint4*>(words_)[i] = units[(k / kUnitK + i) * 32 + lane];
+    const u32 first = kGroupK == 0 ? 0 : k / max(kGroupK, 1);
+    const auto scales_of = [&](u32 i) { return &groups.scales[strip][first + i][lane / 4]; };
+    u32 widened = 0;
 #pragma unroll
     for (int i = 0; i < kGroups; ++i) {
-      const u32 group = kGroupK == 0 ? 0 : k / max(kGroupK, 1) + i;
-      const auto& scales = groups.scales[strip][group][lane / 4];
       if constexpr (kCode == Code::e2m1) {
-        scales_[i] = reinterpret_cast<const u16&>(scales);
+        // Four lanes need the same scales, so each widens those of every fourth group.
+        if (i % 4 == 0)
+          widened =
+              widened_e8m0(*reinterpret_cast<const u16*>(scales_of((i + lane % 4) % kGroups)));
+        scales_[i] = __shfl_sync(~0u, widened, i % 4, 4);
       } else if constexpr (kGroupK > 0) {
-        scales_[i] = reinterpret_cast<const u32&>(scales);
+        scales_[i] = *reinterpret_cast<const u32*>(scales_of(i));
       }
-      zeros_[i] = kHasZeros ? groups.zeros[strip][group][lane / 4] : 0x0808;
+      zeros_[i] = kHasZeros ? groups.zeros[strip][first + i][lane / 4] : 0x0808;
     }
   }
 
@@ -175,18 +193,7 @@ class StripPart {
   }
 
   __device__ u32 scale(int group, int half) const {
-    if constexpr (kCode == Code::e2m1 && Pair::kBias == 127) {
-      // A code is a bf16's exponent, but 0 stands for a subnormal, and 255 for NaN: infinity times
-      // 0.
-      const u32 both = __byte_perm(scales_[group], 0, 0x4140) << Pair::kMantissaBits;
-      return __byte_perm(Pair::fma(both, 0, __vmaxu2(both, 0x40 * Pair::kBoth)), 0,
-                         half ? 0x3232 : 0x1010);
-    } else if constexpr (kCode == Code::e2m1) {
-      const u32 code = scales_[group] >> 8 * half & 255;
-      return Pair::twice(__uint_as_float(code << 23 | u32{(code + 1 & 254) == 0} << 22));
-    } else {
-      return __byte_perm(scales_[group], 0, half ? 0x3232 : 0x1010);
-    }
+    return __byte_perm(scales_[group], 0, half ? 0x3232 : 0x1010);
   }
 
   alignas(16) u32 words_[kDepth / kUnitK * 4];

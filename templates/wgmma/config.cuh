@@ -45,7 +45,7 @@ constexpr int kMostExperts = MOST_EXPERTS;
 constexpr int kRowStep = ROW_STEP;  // A consumer multiplies a multiple of so many rows of D.
 
 // The way to D.
-enum class Store { staged, deferred, registers, cluster };
+enum class Store { staged, deferred, registers, cluster, late };
 constexpr Store kStore = Store::STORE;
 constexpr bool kTmaStore = TMA_STORE, kStoresPairs = STORES_PAIRS;
 constexpr bool kOwnInbox = OWN_INBOX;  // The cluster's partial sums do not land on the stages.
@@ -68,6 +68,8 @@ static_assert((kClusterK > 1) == (kStore == Store::cluster),
               "a cluster adds up the k that it splits");
 static_assert(kStore != Store::cluster || !(kAlternate || kHasTail), "such a cluster has one tile");
 static_assert(kStore != Store::deferred || sizeof(Output) == 2, "a held tile is pairs of 16 bits");
+static_assert(kStore != Store::late || (FP8 && !kHasTail && !kGrouped && !kGated),
+              "each row block leaves by itself, behind a run of the next tile");
 static_assert(!kGrouped || (!kHasTail && kClusterK == 1 && !kDirect),
               "an expert's tile is whole, and comes by TMA");
 static_assert(!kGroupedK || (kMnMajorX && kMnMajorY), "only a box of rows can be cut off at any k");

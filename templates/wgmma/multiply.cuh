@@ -52,8 +52,10 @@ class StageReader {
   }
 
  protected:
-  __device__ void wait_for_stage() const {
-    ring_.wait_until_full();
+  __device__ void wait_for_stage(u32 ahead = 0) const {
+    Ring ring = ring_;
+    if (ahead > 0) ring.advance(ahead);
+    ring.wait_until_full();
     if constexpr (kGathers) fence_for_async_readers();
   }
 

@@ -43,20 +43,28 @@ class Multiplier : public StageReader {
   template <class Extent, class StorePolicy>
   __device__ void issue(Sums& sums, Extent, u32 blocks, StorePolicy& store) {
     constexpr int kBlocks = Extent::kBlocks, kParts = kTileK / kRunK * kBlocks;
+    if constexpr (kStore != Store::late) {
 #pragma unroll
-    for (int i = 0; i < kRowBlocks * kTileY / 2; ++i) sums[i / (kTileY / 2)][i % (kTileY / 2)] = 0;
+      for (int i = 0; i < kRowBlocks * kTileY / 2; ++i)
+        sums[i / (kTileY / 2)][i % (kTileY / 2)] = 0;
+    }
     Run runs[kRuns] = {};
+    if (kWaitsAhead && blocks > 0) wait_for_stage();
 #pragma unroll 1
     for (u32 block = 0; block < blocks; ++block, ring_.advance()) {
-      wait_for_stage();
+      if (!kWaitsAhead) wait_for_stage();
 #pragma unroll
       for (int part = 1 - kRuns; part < kParts; ++part) {
         const int ahead = part + kRuns - 1;
         if (ahead < kParts)
           start<Extent::kWidth>(runs[ahead % kRuns], ahead % kBlocks, ahead / kBlocks);
         if (part < 0) continue;
+        if constexpr (kStore == Store::late) {
+          if (part < kBlocks) store.vacate(sums, part);
+        }
         const RunScales scales(scales_of(ring_.stage()), part / kBlocks,
                                x_in_tile_ + x_of_block(part % kBlocks));
+        if (kWaitsAhead && part + 1 == kParts && block + 1 < blocks) wait_for_stage(1);
         ahead < kParts ? wgmma_wait<kRuns - 1>() : wgmma_wait<0>();
         pin_registers(runs[part % kRuns]);
         if (part + 1 == kParts && !RunScales::kReadsLate) free_whole_warp();
@@ -76,6 +84,9 @@ class Multiplier : public StageReader {
  private:
   using Run = float[kTileY / 2];
   static constexpr int kRunK = 128;
+  /// A large tile has no second run, so all that lies between two runs stops its part of the tensor
+  /// cores' work. It waits for the next stage during a run, though that may hold this one longer.
+  static constexpr bool kWaitsAhead = kRuns == 1 && kRowBlocks > 1;
 
   template <int kWidth>
   __device__ void start(Run& run, int block, int run_of_stage) const {
