@@ -136,4 +136,16 @@ __device__ inline void wait_for_copies() {
 #endif
 }
 
+/// Two numbers in one register, each rounded to bf16 or else to f16. It needs sm_80.
+template <bool kToBf16>
+__device__ u32 rounded_pair(float low, float high) {
+  u32 pair;
+  if constexpr (kToBf16) {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+
 }  // namespace tilesmith

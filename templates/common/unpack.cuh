@@ -36,12 +36,6 @@ struct Pair {
   }
   __device__ static u32 plus(u32 a, u32 b) { return fma(a, power_of_two(0), b); }
   __device__ static u32 times(u32 a, u32 b) { return fma(a, b, kSigns); }
-
-  __device__ static u32 of(float low, float high) {
-    u32 pair;
-    asm("cvt.rn." TS_PAIR ".f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
-  }
 #undef TS_PAIR
 };
 
@@ -87,7 +81,7 @@ __device__ inline u32 widened_e8m0(u16 codes) {
   const auto value = [](u32 code) {
     return __uint_as_float(code << 23 | u32{(code + 1 & 254) == 0} << 22);
   };
-  return Pair::of(value(codes & 255), value(codes >> 8));
+  return rounded_pair<false>(value(codes & 255), value(codes >> 8));
 }
 
 /// The scales and zero points of kStrips strips for kDepth of k, in shared memory. Each element has

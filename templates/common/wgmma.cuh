@@ -98,13 +98,11 @@ __device__ inline void store_matrices(u32 address, const u32 (&pairs)[4]) {
 
 /// Both elements of a pair, rounded to the 16-bit output type.
 __device__ inline u32 pack_pair(float low, float high) {
-  u32 pair;
 #ifdef TILESMITH_OUTPUT_BF16
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return rounded_pair<true>(low, high);
 #else
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return rounded_pair<false>(low, high);
 #endif
-  return pair;
 }
 
 // An instruction names each of its sums, so every width needs its own text. TS_UP_TO_n lists the

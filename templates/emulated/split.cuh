@@ -15,10 +15,8 @@ __device__ inline float within_bf16(float x) {
 
 /// Rounds two numbers to bf16, and leaves in them the rest, which is exact.
 __device__ inline u32 take_part(float& first, float& second, bool is_high) {
-  u32 pair;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;"
-      : "=r"(pair)
-      : "f"(is_high ? within_bf16(second) : second), "f"(is_high ? within_bf16(first) : first));
+  const float upper = is_high ? within_bf16(second) : second;
+  const u32 pair = rounded_pair<true>(is_high ? within_bf16(first) : first, upper);
   first -= __uint_as_float(pair << 16);
   second -= __uint_as_float(pair & 0xffff0000);
   return pair;
