@@ -1,5 +1,5 @@
 # A model of the time between ordinary kernels. Its constants are fitted to the trials of the shipped
-# winners on an H100.
+# winners on an H100, except those of the late store, which are estimates.
 derived:
   START_NS: 1900 + (CLUSTER > 1) * 200 + STAGE_BYTES / 256
   CLOCKS_PER_US: 1800
