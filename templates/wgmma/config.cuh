@@ -48,6 +48,7 @@ constexpr int kRowStep = ROW_STEP;  // A consumer multiplies a multiple of so ma
 enum class Store { staged, deferred, registers, cluster, late };
 constexpr Store kStore = Store::STORE;
 constexpr bool kTmaStore = TMA_STORE, kStoresPairs = STORES_PAIRS;
+constexpr int kPlannedWarpRows = WARP_ROWS;  // The height of D's boxes, without `kSwap`.
 constexpr bool kOwnInbox = OWN_INBOX;  // The cluster's partial sums do not land on the stages.
 
 // The sizes from which the launch plan works out the shared memory.

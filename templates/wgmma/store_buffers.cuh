@@ -46,6 +46,7 @@ __device__ void finish_round(RoundWords& words, const Epilogue& out, const Sums&
 /// That is a warp, or with `kSwap` the warpgroup.
 struct Crew {
   static constexpr int kThreads = kSwap ? 128 : 32, kX = kThreads / 2;
+  static_assert(kSwap || kX == kPlannedWarpRows, "a box of the launch plan is one crew's rows");
 
   u32 warp;
 
