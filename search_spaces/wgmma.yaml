@@ -12,6 +12,7 @@ include:
   - wgmma/quantised.yaml # Packed weights, and scales along k.
   - wgmma/block.yaml     # Which blocks are valid.
   - wgmma/schedule.yaml  # Which block computes what.
+  - wgmma/streaming.yaml # What the L2 need not keep.
   - wgmma/invariant.yaml # The order of the sums.
   - wgmma/launch.yaml
   - wgmma/cost.yaml      # The estimate.

@@ -77,7 +77,7 @@ derived:
   READS_OF_Y: ceil_div(TILES_X, max(BAND, SLOTS / TILES_Y)) if 2 * BYTES_Y > device.l2_bytes else 1
   READS_OF_X: ceil_div(TILES_Y * BAND, SLOTS) if 2 * (BYTES_X / TILES_X) * BAND > device.l2_bytes else 1
   REREAD_NS: (READS_OF_X - 1) * (BYTES_X / MEMORY_BYTES_PER_NS) + (READS_OF_Y - 1) * (BYTES_Y / MEMORY_BYTES_PER_NS)
-  TRAFFIC_NS: (MEMORY_NS + REREAD_NS * 4 / 5) * (96 if STREAMS_X or STREAMS_Y else 105) / 100
+  TRAFFIC_NS: (MEMORY_NS + REREAD_NS * 4 / 5) * (96 if READ_ONCE_X or READ_ONCE_Y else 105) / 100
 
   # A thin operand that is stored across k comes in short rows, which all SMs ask for at once. Each
   # costs about a nanosecond, and more in a box that is much too wide.

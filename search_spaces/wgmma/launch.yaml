@@ -2,10 +2,6 @@
 derived:
   WARP_ROWS: 16  # Without SWAP, each warp sends its own.
   LENDS_STAGES: STAGES * STAGE_BYTES >= OUT_X / 64 * ceil_div(OUT_Y, ROUND_Y) * BUFFER_BYTES
-  # An operand that would flood the L2, and that no second wave or later tile comes back to.
-  FLOOD_BYTES: device.l2_bytes / 8
-  STREAMS_X: TILES_Y == 1 and BYTES_X * (USED_X if GROUPED_M else 1) > FLOOD_BYTES and COPIES_X == MATRICES
-  STREAMS_Y: TILES_X == 1 and BYTES_Y * (USED_Y if GROUPED_M else 1) > FLOOD_BYTES and COPIES_Y == MATRICES
 
 tensor_maps:
   map_d:

@@ -231,6 +231,17 @@ TEST(EmulatedWgmma, TheWidestTilesNeitherSpillNorSerialise) {
   }
 }
 
+// Offsets in `Arguments`, of wgmma/arguments.cuh.
+enum class Setting : std::uint8_t { stages = 80, streams_x = 100, streams_y = 104 };
+
+int wgmma_setting(Setting setting, const Configuration& config, const Problem& problem) {
+  const LaunchStep step =
+      resolve_launch(*load_strategy("wgmma"), config, problem, typical_device(90)).steps.back();
+  int value = 0;
+  std::memcpy(&value, &step.argument_bytes.at(static_cast<std::size_t>(setting)), sizeof value);
+  return value;
+}
+
 // Otherwise a producer could take an earlier lap's phase of a barrier for the one that it awaits.
 TEST(Wgmma, WhereTeamsAlternateEachStageHasOneProducer) {
   const StrategyPtr wgmma = load_strategy("wgmma");
@@ -244,16 +255,40 @@ TEST(Wgmma, WhereTeamsAlternateEachStageHasOneProducer) {
     config["ALTERNATE"] = alternate;
     config["TILE_X"] = alternate ? 64 : 128;
     config["PRODUCERS"] = producers;
-    const LaunchStep step = resolve_launch(*wgmma, config, problem, device).steps.back();
-    constexpr std::size_t kStagesOffset = 80;  // In `Arguments`, of wgmma/arguments.cuh.
-    int count = 0;
-    std::memcpy(&count, &step.argument_bytes.at(kStagesOffset), sizeof count);
-    return count;
+    return wgmma_setting(Setting::stages, config, problem);
   };
   EXPECT_EQ(stages(true, 1), 13);
   EXPECT_EQ(stages(true, 2), 12);
   EXPECT_EQ(stages(true, 3), 12);
   EXPECT_EQ(stages(false, 3), 8);
+}
+
+TEST(Wgmma, LargeWeightsStreamWhereFewBlocksReadThemSideBySide) {
+  Problem problem = bf16_cube(4096);
+  Configuration config =
+      default_config(load_strategy("wgmma"), problem, typical_device(90)).value_or(Configuration{});
+  config["TILE_X"] = config["TILE_Y"] = 128;
+  config["CLUSTER_X"] = 1;
+  const auto streamed = [&](std::int64_t m, std::int64_t k, bool swap, std::int64_t group) {
+    problem.m = m;
+    problem.k = problem.a.ld = k;
+    config["SWAP"] = swap;
+    config["GROUP"] = group;
+    const auto streams = [&](bool x) {
+      return wgmma_setting(x ? Setting::streams_x : Setting::streams_y, config, problem) != 0;
+    };
+    return std::string(streams(!swap) ? "A" : "") + (streams(swap) ? "B" : "");
+  };
+  for (const bool swap : {false, true}) {
+    EXPECT_EQ(streamed(128, 1024, swap, 8), "B");
+    EXPECT_EQ(streamed(512, 1024, swap, 8), "") << "too small to share";
+    EXPECT_EQ(streamed(512, 4096, swap, 1), "B");
+    EXPECT_EQ(streamed(1024, 4096, swap, 8), "B");
+    EXPECT_EQ(streamed(1024, 4096, swap, swap ? 32 : 1), "") << "its readers are in two waves";
+    EXPECT_EQ(streamed(2048, 4096, swap, 8), "") << "too many readers";
+    EXPECT_EQ(streamed(128, 32768, swap, 8), "B");
+    EXPECT_EQ(streamed(512, 32768, swap, 8), "") << "its readers drift apart";
+  }
 }
 
 }  // namespace
